@@ -1,0 +1,1 @@
+"""Drivers: what they do on every tick, and how they decide."""

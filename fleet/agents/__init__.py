@@ -1,0 +1,1 @@
+"""Every decision, async: prompts, memory, the scheduler and the coach."""

@@ -1,0 +1,1 @@
+"""Every tick, on arrays: perception, routes, right of way, actions, guard and control."""

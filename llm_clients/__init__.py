@@ -1,0 +1,1 @@
+"""Model endpoints, their limits and prices. Knows nothing of driving."""

@@ -1,0 +1,1 @@
+"""Real-time CARLA traffic driven by language models."""

@@ -1,0 +1,1 @@
+"""Roads and physics. Knows nothing of language models."""

@@ -1,0 +1,1 @@
+"""The CPU world: vehicle dynamics, lights, walkers and contacts."""

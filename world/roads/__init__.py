@@ -1,0 +1,1 @@
+"""OpenDRIVE to lane graph, signals and conflicts."""

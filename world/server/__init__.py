@@ -1,0 +1,1 @@
+"""The embedded world behind CARLA's wire protocol."""
