@@ -1,0 +1,99 @@
+"""Where junction lanes meet, and who gives way there. Maps carry no priorities, so they are inferred."""
+
+import math
+from collections import defaultdict
+from itertools import combinations
+
+import numpy as np
+
+from world.boxes import LEVEL_M, Box, overlap
+from world.compiled import Row, Rows, inner, kernel
+from world.roads.network import CONFLICT, NONE, Meeting, Sign, Turn
+
+# A large ordinary car with room for steering error.
+HALF_LENGTH_M = 2.8
+HALF_WIDTH_M = 1.25
+REAR_AXLE_M = 1.2  # behind the centre; it makes the nose swing wide in a bend
+
+
+def find_conflicts(lanes: Rows, points: Rows, links: Rows, left_hand: bool) -> Rows:
+    """The CONFLICT rows of all lanes. Fills in each lane's `first_conflict` and `conflict_count`."""
+    junctions = defaultdict(list)
+    for number in np.flatnonzero(lanes["junction"] != NONE).tolist():
+        junctions[int(lanes[number].junction)].append(number)
+    found = defaultdict(list)
+    for members in junctions.values():
+        approaches = {number: _Approach(number, lanes, points, links, left_hand) for number in members}
+        through = {a.road for a in approaches.values() if a.turn == Turn.STRAIGHT}
+        for a, b in combinations(approaches.values(), 2):
+            a_from, a_to, b_from, b_to = _touching(a.points, b.points)
+            if a_to < 0:
+                continue
+            a_span, b_span = a.span_m(a_from, a_to), b.span_m(b_from, b_to)
+            meeting = Meeting.DIVERGE if a.before & b.before else Meeting.MERGE if a.after & b.after else Meeting.CROSS
+            order = _order(a, b, through, left_hand)
+            found[a.number].append((*a_span, *b_span, b.number, meeting, order < 0))
+            found[b.number].append((*b_span, *a_span, a.number, meeting, order > 0))
+    counts = np.array([len(found[number]) for number in range(len(lanes))], np.int32)
+    lanes["conflict_count"], lanes["first_conflict"] = counts, np.cumsum(counts) - counts
+    return np.array([row for number in range(len(lanes)) for row in sorted(found[number])], CONFLICT)
+
+
+class _Approach:
+    """What the rules of the road need to know of one junction lane."""
+
+    def __init__(self, number: int, lanes: Rows, points: Rows, links: Rows, left_hand: bool) -> None:
+        lane = lanes[number]
+        self.number, self.lane, self.turn = number, lane, int(lane.turn)
+        self.points = points[lane.first_point :][: lane.point_count]
+        self.before = set(links[lane.first_previous :][: lane.previous_count].tolist())
+        self.after = set(links[lane.first_next :][: lane.next_count].tolist())
+        feeder = lanes[min(self.before, default=number)]
+        self.road = (int(feeder.road_id), feeder.lane_id > 0)
+        self.on_ring = bool(feeder.roundabout)
+        self.wide = feeder.left != NONE or feeder.right != NONE
+        self.cuts_across = self.turn == (Turn.RIGHT if left_hand else Turn.LEFT)
+
+    def span_m(self, first: int, last: int) -> tuple[float, float]:
+        return max(first - 1, 0) * self.lane.step_m, min((last + 1) * self.lane.step_m, self.lane.length_m)
+
+    def rank(self, through: set[tuple[int, bool]]) -> tuple[bool, ...]:
+        """Higher goes first: no sign, the ring, a road that carries on, the wider road."""
+        return (self.lane.sign == Sign.NONE, self.on_ring, self.road in through, self.wide)
+
+
+def _order(a: _Approach, b: _Approach, through: set[tuple[int, bool]], left_hand: bool) -> int:
+    """Positive if `a` goes first, negative if `b` does, 0 for whoever comes first."""
+    a_in, b_in = a.points[0], b.points[0]
+    alignment = float(a_in.ux * b_in.ux + a_in.uy * b_in.uy)
+    a_rank, b_rank = a.rank(through), b.rank(through)
+    if alignment < -0.7:  # facing each other, they are on one road whatever its width
+        a_rank, b_rank = (a_rank[0], a_rank[1], not a.cuts_across), (b_rank[0], b_rank[1], not b.cuts_across)
+    if a_rank != b_rank:
+        return 1 if a_rank > b_rank else -1
+    if abs(alignment) > 0.7 or a.lane.sign == Sign.STOP:
+        return 0
+    b_from_right = a_in.ux * b_in.uy - a_in.uy * b_in.ux < 0
+    return -1 if b_from_right != left_hand else 1
+
+
+@inner
+def _car_at(point: Row) -> Box:
+    slip_rad = -min(max(REAR_AXLE_M * point.curvature_per_m, -0.5), 0.5)
+    cos, sin = math.cos(slip_rad), math.sin(slip_rad)
+    ux, uy = point.ux * cos - point.uy * sin, point.ux * sin + point.uy * cos
+    return Box(np.float64(point.x_m), np.float64(point.y_m), ux, uy, HALF_LENGTH_M, HALF_WIDTH_M)
+
+
+@kernel
+def _touching(a: Rows, b: Rows) -> tuple[int, int, int, int]:
+    """The first and last point of each lane at which a car could touch one on the other."""
+    a_from, a_to, b_from, b_to = len(a), -1, len(b), -1
+    reach_m2 = 4 * (HALF_LENGTH_M**2 + HALF_WIDTH_M**2)
+    for i in range(len(a)):
+        car = _car_at(a[i])
+        for j in range(len(b)):
+            near = (a[i].x_m - b[j].x_m) ** 2 + (a[i].y_m - b[j].y_m) ** 2 < reach_m2
+            if near and abs(a[i].z_m - b[j].z_m) < LEVEL_M and overlap(car, _car_at(b[j])):
+                a_from, a_to, b_from, b_to = min(a_from, i), i, min(b_from, j), max(b_to, j)
+    return a_from, a_to, b_from, b_to
