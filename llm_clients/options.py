@@ -1,0 +1,154 @@
+"""The `llm` section of a config. Light to import, and safe to print or dump: secrets are masked."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+_AnyCase = BeforeValidator(_folded)
+
+Provider = Annotated[Literal["local", "anthropic", "openai", "simulated", "none"], _AnyCase]
+FaultKind = Literal[
+    "rate_limited",
+    "overloaded",
+    "server_error",
+    "spend_limit",
+    "reset",
+    "truncated",
+    "endless",
+    "stream_error",
+    "refusal",
+    "fenced",
+    "wrong_case",
+    "babble",
+    "hang",
+]
+
+
+class _Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+
+class Prices(_Options):
+    """US dollars per million tokens."""
+
+    input_usd_per_mtok: float = Field(ge=0, description="Prompt tokens that are not cached.")
+    output_usd_per_mtok: float = Field(ge=0, description="Reply tokens.")
+    cached_usd_per_mtok: float | None = Field(None, ge=0, description="Cached prompt tokens; the input price if unset.")
+
+
+class Fault(_Options):
+    """One way in which the simulated endpoint misbehaves. Its clock starts with the first request after the check."""
+
+    kind: Annotated[FaultKind, _AnyCase] = Field(description="What goes wrong.")
+    rate: float = Field(1.0, ge=0, le=1, description="Share of requests that it hits.")
+    from_s: float = Field(0.0, ge=0, description="Wall seconds until it begins.")
+    until_s: float | None = Field(None, gt=0, description="Wall seconds until it ends; never if unset.")
+
+    @model_validator(mode="after")
+    def _ends_after_it_begins(self) -> "Fault":
+        if self.until_s is not None and self.until_s <= self.from_s:
+            raise ValueError("until_s must be later than from_s")
+        return self
+
+
+class SimulatedOptions(_Options):
+    """Rules behind a real HTTP endpoint. It is not a language model."""
+
+    protocol: Annotated[Literal["openai", "anthropic"], _AnyCase] = Field("openai", description="The client to use.")
+    latency_s: float = Field(0.6, ge=0, le=3600, description="Median time from request to the reply's last token.")
+    latency_sigma: float = Field(0.0, ge=0, le=3, description="Log-normal spread of the latency; 0 makes it constant.")
+    streaming_share: float = Field(0.2, ge=0, le=1, description="Share of the latency from first token to last.")
+    chunks: int = Field(4, ge=1, le=1000, description="Evenly paced pieces in which a reply streams.")
+    requests_per_s: float | None = Field(None, gt=0, description="Rate limit, beyond which it answers 429.")
+    slots: int | None = Field(None, ge=1, description="Requests served at once; the rest queue.")
+    faults: tuple[Fault, ...] = Field((), description="Faults to inject; the first that hits a request applies.")
+    settings: dict[str, str] = Field({}, description="Passed to the rules that write the answers.")
+    seed: int = Field(0, ge=0, description="Seed of latencies and faults.")
+
+
+class LlmOptions(_Options):
+    provider: Provider = Field("local", description="What answers: local, anthropic, openai, simulated or none.")
+    model: str | None = Field(None, min_length=1, description="Model name; for local, a hub name or a GGUF file.")
+    base_url: str | None = Field(None, description="For anthropic, the SDK's base URL; for openai, one ending in /v1.")
+    api_key_env: str | None = Field(None, description="Name of the environment variable that holds the key.")
+    requests_per_s: float | None = Field(None, gt=0, description="Never ask faster; learned from the endpoint too.")
+    max_concurrency: int | None = Field(None, ge=1, le=10_000, description="Open requests; by provider if unset.")
+    max_spend_usd: float = Field(5.0, gt=0, description="No request is sent that could take the bill beyond this.")
+    at_spend_cap: Annotated[Literal["stop", "drive_on"], _AnyCase] = Field(
+        "stop", description="At the cap, end the run or drive on without the model."
+    )
+    prices: Prices | None = Field(None, description="Needed for a hosted model whose price is not built in.")
+    max_tokens: int | None = Field(None, ge=1, le=128_000, description="Token cap of each reply; by prompt if unset.")
+    temperature: float | None = Field(None, ge=0, le=2, description="Not for anthropic. Local models default to 0.")
+    seed: int | None = Field(None, ge=0, lt=2**31, description="Sampling seed. Not for anthropic.")
+    extra_body: dict[str, JsonValue] = Field({}, description="Fields added to each request, or put in place of ours.")
+    headers: dict[str, SecretStr] = Field({}, description="Headers added to each request. Values are kept secret.")
+    threads: int | None = Field(None, ge=1, le=256, description="CPU threads of a local model; by machine if unset.")
+    context_tokens: int = Field(8192, ge=512, le=1_048_576, description="Context of a local model.")
+    simulated: SimulatedOptions = Field(SimulatedOptions(), description="The simulated endpoint's behaviour.")
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_a_plain_http_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        try:
+            parts = urlsplit(url.strip())
+            usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable:
+            raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError("must hold no password or query, as it is recorded; use api_key_env or headers")
+        return parts.geturl().rstrip("/")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        if name is not None and not (name.isidentifier() and name == name.upper()):
+            raise ValueError("must be the upper-case name of an environment variable, not the key itself")
+        return name
+
+    @field_validator("headers")
+    @classmethod
+    def _fit_in_a_request(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        for name, secret in headers.items():
+            text = name + secret.get_secret_value()
+            if not (text.isascii() and text.isprintable() and name.replace("-", "").replace("_", "").isalnum()):
+                raise ValueError("names and values must be printable ASCII on one line")
+        return headers
+
+    @field_validator("extra_body")
+    @classmethod
+    def _leaves_our_fields_alone(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        """The spending cap and the stream reader rely on these."""
+        ours = {"model", "messages", "system", "stream", "n", "max_tokens", "max_completion_tokens"}
+        if taken := sorted(ours & body.keys()):
+            raise ValueError(f"cannot set {', '.join(taken)}; llm.model and llm.max_tokens have their own keys")
+        return body
+
+    @model_validator(mode="after")
+    def _suits_the_provider(self) -> "LlmOptions":
+        if self.provider == "openai" and not self.model:
+            raise ValueError("the openai provider needs a model, as in --llm openai:MODEL")
+        if self.provider in ("local", "simulated") and self.base_url:
+            raise ValueError(f"base_url needs the openai or anthropic provider, not {self.provider}")
+        if self.provider == "anthropic" and (self.temperature is not None or self.seed is not None):
+            raise ValueError("Anthropic's API takes no temperature or seed")
+        return self
