@@ -1,0 +1,1 @@
+"""How far a run's driving is from recorded human driving."""
