@@ -1,0 +1,133 @@
+"""When a walker leaves the kerb."""
+
+import math
+from typing import NamedTuple
+
+from fleet.driving.walkers_state import CELL_M, STANDING_MPS, Paths, Scene, actor_bucket, stopping_m
+from world.boxes import LEVEL_M, Box, overlap
+from world.compiled import Row, Rows, inner
+from world.roads.locate import PointIndex, nearest_point
+from world.roads.network import NONE, Graph, Turn
+from world.state import Kind, Light
+
+SIGHT_CELLS = 8  # each way, which covers the stopping distance from 110 km/h
+GAP_S = 6.0
+CARELESS_GAP_S = 2.5
+TURNING_MPS = 8.0  # the fastest that a car comes round a corner
+HALF_WIDTH_M = 1.2  # of the strip that people use
+AT_LIGHTS_M = 15.0  # a crossing this near a junction goes by its lights
+# People cross in groups, and then leave the road to the cars.
+GROUP_S = 3.0
+CARS_TURN_S = 15.0
+SHORT_CUT_LIMIT_MPS = 17.0
+
+
+class Streets(NamedTuple):
+    graph: Graph
+    index: PointIndex
+
+
+@inner
+def may_cross(walker: Row, paths: Paths, streets: Streets, scene: Scene) -> bool:
+    gate = paths.gates[min(walker.node, walker.goal)]
+    if scene.t_s > gate.opened_s + GROUP_S and scene.t_s < gate.used_s + CARS_TURN_S:
+        return False
+    here, there = paths.nodes[walker.node], paths.nodes[walker.goal]
+    dx, dy, z_m = there.x_m - here.x_m, there.y_m - here.y_m, here.z_m
+    length_m = math.hypot(dx, dy) + 1e-9
+    strip = Box(here.x_m + dx / 2, here.y_m + dy / 2, dx / length_m, dy / length_m, length_m / 2, HALF_WIDTH_M)
+    if not walker.careless and _traffic_flows(strip, z_m, streets, scene.lights):
+        return False
+    return _road_is_clear(strip, z_m, CARELESS_GAP_S if walker.careless else GAP_S, scene)
+
+
+@inner
+def mark_crossing(walker: Row, paths: Paths, t_s: float) -> None:
+    gate = paths.gates[min(walker.node, walker.goal)]
+    if t_s >= gate.used_s + CARS_TURN_S:
+        gate.opened_s = t_s
+    gate.used_s = t_s
+
+
+@inner
+def node_across(node: Row, ux: float, uy: float, paths: Paths, streets: Streets) -> int:
+    """The node on the far pavement of a slow street that lies in the direction (ux, uy), or NONE."""
+    z_m = node.z_m
+    point = nearest_point(streets.graph.points, streets.index, node.x_m + 5 * ux, node.y_m + 5 * uy, z_m, 0.0, 0.0)
+    if point == NONE:
+        return NONE
+    lane = streets.graph.lanes[streets.graph.points[point].lane]
+    if lane.junction != NONE or lane.limit_mps > SHORT_CUT_LIMIT_MPS:
+        return NONE
+    for far_m in range(10, 26, 3):
+        across = nearest_point(paths.nodes, paths.index, node.x_m + far_m * ux, node.y_m + far_m * uy, z_m, 0.0, 0.0)
+        if across != NONE:
+            return across
+    return NONE
+
+
+@inner
+def _road_is_clear(strip: Box, z_m: float, gap_s: float, scene: Scene) -> bool:
+    for column in range(-SIGHT_CELLS, SIGHT_CELLS + 1):
+        for row in range(-SIGHT_CELLS, SIGHT_CELLS + 1):
+            i = scene.first[actor_bucket(scene, strip.x_m + column * CELL_M, strip.y_m + row * CELL_M)]
+            while i != NONE:
+                if scene.actors[i].kind == Kind.VEHICLE and _threatens(scene.actors[i], strip, z_m, gap_s):
+                    return False
+                i = scene.following[i]
+    return True
+
+
+@inner
+def _threatens(car: Row, strip: Box, z_m: float, gap_s: float) -> bool:
+    """Whether a car is on the strip or may reach it soon. Nobody knows its route, so it may turn."""
+    along_m = (car.x_m - strip.x_m) * strip.ux + (car.y_m - strip.y_m) * strip.uy
+    along_m = min(max(along_m, -strip.half_length_m), strip.half_length_m)
+    dx, dy = strip.x_m + along_m * strip.ux - car.x_m, strip.y_m + along_m * strip.uy - car.y_m
+    apart_m, speed_mps = math.sqrt(dx * dx + dy * dy), math.sqrt(car.vx_mps**2 + car.vy_mps**2)
+    room_m = apart_m - car.length_m / 2 - strip.half_width_m
+    if room_m > max(stopping_m(speed_mps), speed_mps * gap_s) + 1 or abs(car.z_m - z_m) > LEVEL_M + 0.1 * apart_m:
+        return False
+    body = Box(car.x_m, car.y_m, math.cos(car.yaw_rad), math.sin(car.yaw_rad), car.length_m / 2, car.width_m / 2)
+    if overlap(body, strip):
+        return True
+    closing_mps = (dx * car.vx_mps + dy * car.vy_mps) / apart_m
+    if speed_mps < STANDING_MPS or closing_mps <= 0:
+        return False
+    in_line = closing_mps > 0.8 * speed_mps and abs(body.ux * strip.ux + body.uy * strip.uy) < 0.8
+    return in_line or room_m < stopping_m(min(speed_mps, TURNING_MPS)) + 1
+
+
+@inner
+def _traffic_flows(strip: Box, z_m: float, streets: Streets, lights: Rows) -> bool:
+    """Whether a light lets traffic over the strip. Cars that turn into it give way, and so do not count."""
+    for step in range(int(strip.half_length_m) + 1):
+        along_m = 2 * step - strip.half_length_m
+        x_m, y_m = strip.x_m + along_m * strip.ux, strip.y_m + along_m * strip.uy
+        point = nearest_point(streets.graph.points, streets.index, x_m, y_m, z_m, 0.0, 0.0)
+        if point != NONE and _lane_flows(streets.graph, point, lights):
+            return True
+    return False
+
+
+@inner
+def _lane_flows(graph: Graph, point: int, lights: Rows) -> bool:
+    lane = graph.lanes[graph.points[point].lane]
+    s_m = (point - lane.first_point) * lane.step_m
+    if lane.junction != NONE:
+        if s_m < lane.length_m / 2 or lane.next_count == 0:
+            return _has_go(lane, lights)
+        lane, s_m = graph.lanes[graph.links[lane.first_next]], 0.0
+    elif lane.length_m - s_m < AT_LIGHTS_M and lane.next_count > 0:
+        if _has_go(graph.lanes[graph.links[lane.first_next]], lights):
+            return True
+    for link in range(lane.first_previous, lane.first_previous + lane.previous_count):
+        before = graph.lanes[graph.links[link]]
+        if s_m < AT_LIGHTS_M and before.turn == Turn.STRAIGHT and _has_go(before, lights):
+            return True
+    return False
+
+
+@inner
+def _has_go(lane: Row, lights: Rows) -> bool:
+    return lane.signal != NONE and (lights[lane.signal] == Light.GREEN or lights[lane.signal] == Light.YELLOW)
