@@ -1,5 +1,6 @@
 """The `llm` section of a config. Light to import, and safe to print or dump: secrets are masked."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -17,6 +18,19 @@ from pydantic import (
 
 def _folded(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def plain_http_url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("must hold no password or query, as it is recorded; use api_key_env or headers")
+    return parts.geturl().rstrip("/")
 
 
 _AnyCase = BeforeValidator(_folded)
@@ -96,6 +110,7 @@ class LlmOptions(_Options):
     max_tokens: int | None = Field(None, ge=1, le=128_000, description="Token cap of each reply; by prompt if unset.")
     temperature: float | None = Field(None, ge=0, le=2, description="Not for anthropic. Local models default to 0.")
     seed: int | None = Field(None, ge=0, lt=2**31, description="Sampling seed. Not for anthropic.")
+    omit_fields: tuple[str, ...] = Field((), description="Request fields to leave out, for servers that reject them.")
     extra_body: dict[str, JsonValue] = Field({}, description="Fields added to each request, or put in place of ours.")
     headers: dict[str, SecretStr] = Field({}, description="Headers added to each request. Values are kept secret.")
     threads: int | None = Field(None, ge=1, le=256, description="CPU threads of a local model; by machine if unset.")
@@ -105,18 +120,7 @@ class LlmOptions(_Options):
     @field_validator("base_url")
     @classmethod
     def _is_a_plain_http_url(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        try:
-            parts = urlsplit(url.strip())
-            usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
-            raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
-        if "@" in parts.netloc or parts.query or parts.fragment:
-            raise ValueError("must hold no password or query, as it is recorded; use api_key_env or headers")
-        return parts.geturl().rstrip("/")
+        return None if url is None else plain_http_url(url)
 
     @field_validator("api_key_env")
     @classmethod
@@ -134,13 +138,13 @@ class LlmOptions(_Options):
                 raise ValueError("names and values must be printable ASCII on one line")
         return headers
 
-    @field_validator("extra_body")
+    @field_validator("extra_body", "omit_fields")
     @classmethod
-    def _leaves_our_fields_alone(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    def _leaves_our_fields_alone(cls, body: Iterable[str]) -> Iterable[str]:
         """The spending cap and the stream reader rely on these."""
         ours = {"model", "messages", "system", "stream", "n", "max_tokens", "max_completion_tokens"}
-        if taken := sorted(ours & body.keys()):
-            raise ValueError(f"cannot set {', '.join(taken)}; llm.model and llm.max_tokens have their own keys")
+        if taken := sorted(ours.intersection(body)):
+            raise ValueError(f"cannot change {', '.join(taken)}; llm.model and llm.max_tokens have their own keys")
         return body
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""A real small model in a llama.cpp child process."""
