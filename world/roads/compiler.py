@@ -6,6 +6,7 @@ import numpy as np
 from world.compiled import Rows
 from world.errors import BadWorldInput
 from world.roads.conflicts import find_conflicts
+from world.roads.junctions import join_junction_lanes, mark_crossings, mark_merges, widen_tight_junctions
 from world.roads.limits import cut_at_changes, set_limits
 from world.roads.linking import link_strips
 from world.roads.network import LANE, NONE, POINT, Graph, Roads
@@ -16,14 +17,14 @@ from world.roads.stop_lines import set_stop_lines
 from world.roads.strips import Strip, sample_road
 from world.roads.surface import bare_opendrive
 from world.roads.topology import (
+    drop_sharp_turns,
     end_tapers,
     is_entry,
     is_exit,
-    join_junction_lanes,
-    mark_merges,
     mark_roundabouts,
     open_ending_lanes,
     prune,
+    trim_openings,
 )
 from world.roads.walkways import find_walkways
 
@@ -41,14 +42,20 @@ def build_roads(opendrive: str, name: str) -> Roads:
     link_strips(strips, roads, root)
     end_tapers(strips)
     prune(strips)
+    trim_openings(strips)
+    prune(strips)
+    _require_lanes(strips)
     cut_at_changes(strips)
     mark_merges(strips)
     mark_lone_posts(strips, posts)
+    widen_tight_junctions(strips)
+    mark_crossings(strips)
+    prune(strips)
     join_junction_lanes(strips)
     prune(strips)
-    if sum(strip.length_m for strip in strips if not strip.junction) < LEAST_LANE_M:
-        raise BadWorldInput(f"it has under {LEAST_LANE_M:g} m of lanes that a car may drive on and fits in")
+    _require_lanes(strips)
     shape(strips)
+    drop_sharp_turns(strips)
 
     open_ending_lanes(strips)
     mark_roundabouts(strips)
@@ -59,6 +66,11 @@ def build_roads(opendrive: str, name: str) -> Roads:
     crosswalks, walk_nodes, walkways = find_walkways(bare, town, graph)
     set_stop_lines(graph, crosswalks, roads, town)
     return Roads(name, opendrive, graph, left_hand, signal_ids, signals, crosswalks, walk_nodes, walkways)
+
+
+def _require_lanes(strips: list[Strip]) -> None:
+    if sum(strip.length_m for strip in strips if not strip.junction) < LEAST_LANE_M:
+        raise BadWorldInput(f"it has under {LEAST_LANE_M:g} m of lanes that a car may drive on and fits in")
 
 
 def _graph(strips: list[Strip], left_hand: bool) -> Graph:

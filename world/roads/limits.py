@@ -6,12 +6,13 @@ from enum import Enum
 from typing import NamedTuple
 
 from world.roads.network import Turn
-from world.roads.opendrive import MPS, Lane, Road, Speed, in_force, number
+from world.roads.opendrive import FOR_CARS, MPS, Road, Speed, in_force, number
 from world.roads.strips import Strip, by_road, cut, strip_under
 
 KMH = MPS["km/h"]
 BELIEVABLE_KMH = (5, 140)
 STREET_KMH = 60  # the most that a street gets, whatever its signs say
+FAST_KMH = 95  # a record above this marks a motorway
 NEAR_END_M = 25.0  # a change of limit this near a lane's end is moved to that end
 SPEED_OBJECT = re.compile(r"speed_(\d{1,3})(?!\d)", re.IGNORECASE)
 
@@ -45,7 +46,7 @@ def cut_at_changes(strips: list[Strip]) -> None:
 
 
 def set_limits(strips: list[Strip]) -> None:
-    kinds = {strip: _kind(strip) for strip in strips if not strip.road.junction}
+    kinds = {strip: _kind(strip) for strip in strips if not strip.junction}
     signed = _carry_signs(strips, kinds)
     own = {strip: signed.get(strip) or _recorded(strip, kind) or kind.value * KMH for strip, kind in kinds.items()}
     for strip, kind in kinds.items():
@@ -117,23 +118,22 @@ def _recorded(strip: Strip, kind: Kind) -> float:
 
 def _kind(strip: Strip) -> Kind:
     road_type, speed = _type(strip), _record(strip)
-    lanes = strip.section.lanes.values()
     if road_type in ("motorway", "townexpressway"):
         return Kind.MOTORWAY
     if road_type in ("lowspeed", "pedestrian", "bicycle", "townplaystreet", "townprivate"):
         return Kind.SLOW
     if road_type == "rural":
         return Kind.RURAL
-    if any(lane.type in ("sidewalk", "walking") for lane in lanes):
-        return Kind.STREET
-    same_way = [lane for lane in strip.section.for_cars() if lane.id * strip.lane_id > 0]
-    if speed.mps > 95 * KMH or (not road_type.startswith("town") and (len(same_way) > 2 or _has_ramp(same_way))):
+    types = {lane.type for lane in strip.section.lanes.values()}
+    same_way = [lane.type for lane in strip.section.lanes.values() if lane.id * strip.lane_id > 0]
+    width = sum(lane_type in FOR_CARS for lane_type in same_way)
+    if types & {"sidewalk", "walking"}:
+        return Kind.MOTORWAY if speed.mps > FAST_KMH * KMH and width > 2 else Kind.STREET
+    has_hard_shoulder = width > 1 and types & {"shoulder", "stop"}
+    has_ramp = types & (FOR_CARS - {"driving"})
+    if speed.mps > FAST_KMH * KMH or (not road_type.startswith("town") and (has_hard_shoulder or has_ramp)):
         return Kind.MOTORWAY
     return Kind.RURAL if speed.unit != "mph" and speed.mps > (STREET_KMH + 1) * KMH else Kind.STREET
-
-
-def _has_ramp(lanes: list[Lane]) -> bool:
-    return any(lane.type not in ("driving", "bidirectional") for lane in lanes)
 
 
 def _type(strip: Strip) -> str:

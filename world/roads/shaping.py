@@ -1,18 +1,19 @@
 """Make lanes steerable: no jump or corner within a lane or from one to the next, and evenly spaced points."""
 
 import math
+from itertools import product
 
 import numpy as np
 
 from world.compiled import Rows
-from world.roads.strips import SAMPLE, Strip, arc_m, resample
+from world.roads.strips import SAMPLE, TIGHTEST_RADIUS_M, Strip, arc_m, resample
 
 JUMP_M = 0.3
 BLEND_M_PER_M = 8.0  # of lane, for each metre that it is moved sideways
 SHORTEST_BLEND_M = 6.0
-TIGHTEST_PER_M = 1 / 4.5
 CURVATURE_SPAN_M = 3.0
 FINE_STEP_M = 0.5
+CORNER_STEPS = (4, 6, 8, 11, 14, 18, 24)  # how far the rounding of a corner may reach each way
 
 
 class Run:
@@ -97,15 +98,20 @@ class Run:
         self.samples = resample(self.samples, along_m, np.linspace(0, along_m[-1], count))
 
     def _round_corners(self) -> None:
-        """Let each corner that is too tight for a car flow outwards along the line. The ends stay put."""
-        at = self.samples["at"]
-        for _ in range(60 if len(at) > 6 else 0):
-            steps = at[2:] - at[:-2]
-            tight = abs(np.angle(steps[2:] * steps[:-2].conj())) > TIGHTEST_PER_M * abs(steps[2:] + steps[:-2]) / 2
-            if not tight.any():
-                return
-            weight = np.minimum(np.convolve(tight, np.hanning(13))[6:-6], 1.0)
-            at[2:-2] += 0.5 * weight * ((at[1:-3] + at[3:-1]) / 2 - at[2:-2])
+        """Replace each corner that is too tight for a car by the shortest smooth curve that is not."""
+        at, ends = self.samples["at"], self.samples["along"][[0, -1]]
+        along = np.concatenate([ends[:1], np.exp(1j * np.angle(at[2:] - at[:-2])), ends[1:]])
+        tightness = np.pad(_curvatures_per_m(at), 1) * TIGHTEST_RADIUS_M
+        while tightness[corner := int(tightness.argmax())] > 1.1:
+            spans = {(max(corner - a, 0), min(corner + b, len(at) - 1)) for a, b in product(CORNER_STEPS, repeat=2)}
+            curves = {(i, j): _curve(at[i], along[i], at[j], along[j], j - i + 1) for i, j in sorted(spans)}
+            scores = {span: _curvatures_per_m(curve).max() * TIGHTEST_RADIUS_M for span, curve in curves.items()}
+            i, j = min(curves, key=lambda span: (max(round(scores[span], 1), 1.0), span[1] - span[0]))
+            if scores[i, j] < tightness[corner]:
+                at[i : j + 1] = curves[i, j]
+                along[i + 1 : j] = np.exp(1j * np.angle(at[i + 2 : j + 1] - at[i : j - 1]))
+            tightness[i : j + 1] = 0.0
+        self._space_evenly()
 
     def _headings(self, along_m: Rows) -> tuple[Rows, Rows]:
         """Distances along the line, and the unwrapped heading at each."""
@@ -137,12 +143,12 @@ def shape(strips: list[Strip]) -> None:
 
 
 def _meet(ends: list[tuple[Run, bool]]) -> None:
-    """Bring linked ends to one pose: that of the plain lane which the others branch from or flow into."""
+    """Bring linked ends to one pose: that of the lane which the others branch from or flow into."""
 
-    def firmness(end: tuple[Run, bool]) -> tuple[bool, int, float]:
+    def firmness(end: tuple[Run, bool]) -> tuple[int, bool, float]:
         run, at_end = end
-        links = run.strips[-1].after if at_end else run.strips[0].before
-        return not run.strips[0].junction, len(links), run.length_m
+        strip = run.strips[-1 if at_end else 0]
+        return len(strip.onward(not at_end)), not strip.junction, run.length_m
 
     anchor, anchor_end = max(ends, key=firmness)
     pose = anchor.pose(anchor_end)
@@ -152,11 +158,7 @@ def _meet(ends: list[tuple[Run, bool]]) -> None:
 
 def _runs(strips: list[Strip]) -> list[Run]:
     def goes_on(strip: Strip) -> bool:
-        return (
-            len(strip.after) == 1
-            and len(strip.after[0].before) == 1
-            and not (strip.junction or strip.after[0].junction)
-        )
+        return len(strip.after) == 1 and len(strip.after[0].before) == 1
 
     runs, seen = [], set()
     # Heads first; whatever is left over lies on closed loops.
@@ -168,6 +170,19 @@ def _runs(strips: list[Strip]) -> list[Run]:
             seen.update(members)
             runs.append(Run(members))
     return runs
+
+
+def _curve(start: complex, leaving: complex, end: complex, arriving: complex, count: int) -> Rows:
+    """The cubic Bezier curve between two poses that comes closest to a circular arc."""
+    handle_m = abs(end - start) / (3 * math.cos(np.angle(arriving * np.conj(leaving)) / 4) ** 2)
+    t = np.linspace(0, 1, count)
+    return start + (end - start) * _ease(t) + 3 * handle_m * t * (1 - t) * (leaving * (1 - t) - arriving * t)
+
+
+def _curvatures_per_m(at: Rows) -> Rows:
+    """Unsigned, at all points but the ends."""
+    steps = np.diff(at)
+    return 2 * abs(np.angle(steps[1:] * steps[:-1].conj())) / (abs(steps[1:]) + abs(steps[:-1]) + 0.1)
 
 
 def _ease(part: Rows) -> Rows:

@@ -11,12 +11,13 @@ import carla
 import numpy as np
 
 from world.compiled import Rows
+from world.roads.junctions import claim
 from world.roads.network import NONE, SIGNAL, Sign, Turn
 from world.roads.opendrive import Road, number
-from world.roads.strips import Strip, by_road, cut, strip_under
+from world.roads.strips import Strip, by_road, strip_under
 from world.roads.surface import place
 
-LIGHTS = {"1000001", "1000008", "1000009", "1000010", "1000011", "1000012", "1000020"}
+LIGHTS = {"1000001", "1000009", "1000010", "1000011"}  # with two or three lamps, for vehicles
 SIGNS = {"206": Sign.STOP, "r1-1": Sign.STOP, "205": Sign.YIELD, "r1-2": Sign.YIELD}
 ARROWS = {
     "10": {Turn.LEFT},
@@ -71,12 +72,10 @@ def mark_lone_posts(strips: list[Strip], posts: list[Post]) -> None:
         for lane_id in sorted(post.lane_ids):
             strip = next((s for s in on_road[post.road] if s.lane_id == lane_id and s.holds(post.s_m)), None)
             if strip and not _ahead(strip, post.s_m):
-                before, after = cut(strips, strip, post.s_m)
-                if after and (before or after.before):
-                    crossing, rest = cut(strips, after, post.s_m + (CROSSING_M if strip.forward else -CROSSING_M))
-                    if crossing and (rest or crossing.after):
-                        crossing.junction = f"signal {post.road.id} {round(post.s_m / REACH_M)}"
-                on_road = by_road(strips)
+                span_m = (post.s_m, post.s_m + CROSSING_M) if strip.forward else (post.s_m - CROSSING_M, post.s_m)
+                for part in claim(strips, on_road[post.road], lane_id, span_m):
+                    if part.before and part.after and not part.junction:
+                        part.junction = f"signal {post.road.id} {round(post.s_m / REACH_M)}"
 
 
 def assign_signals(
@@ -126,11 +125,13 @@ def _post(signal: Element, xml: Element, road: Road) -> Post:
 
 def _governed(post: Post, on_road: list[Strip]) -> Iterator[Strip]:
     for strip in on_road:
-        if post.road.junction:
-            if any(road is post.road and lane_id in post.lane_ids for road, lane_id in strip.covers):
-                yield strip
-        elif strip.road is post.road and strip.lane_id in post.lane_ids and strip.holds(post.s_m):
-            yield from _ahead(strip, post.s_m)
+        for part in strip.parts if post.road.junction else strip.parts[:-1] or strip.parts:
+            if (
+                part.road is post.road
+                and part.lane_id in post.lane_ids
+                and (part.road.junction or part.holds(post.s_m))
+            ):
+                yield from _ahead(strip, post.s_m)
 
 
 def _ahead(strip: Strip, s_m: float) -> list[Strip]:
@@ -148,7 +149,8 @@ def _ahead(strip: Strip, s_m: float) -> list[Strip]:
 
 
 def _approach(lane: Strip) -> Approach:
-    return lane.before[0].road, lane.before[0].forward
+    feeder = lane.before[0].parts[-1] if lane.parts[0].road.junction else lane.parts[0]
+    return feeder.road, feeder.forward
 
 
 def _give_lights(lights: list[Light], strips: list[Strip]) -> None:

@@ -14,6 +14,7 @@ from world.roads.opendrive import Road, Section, in_force
 from world.roads.surface import lane_poses
 
 CAR_WIDTH_M = 2.2
+TIGHTEST_RADIUS_M = 4.5
 SHORTEST_M = 0.005
 SHORTEST_CUT_M = 1.0
 
@@ -29,7 +30,7 @@ class Strip:
     samples: Rows  # SAMPLE, in the direction of travel
     abreast: dict[int, "Strip"]  # by lane id: the strips that share its stretch of road, itself included
     junction: str | None
-    covers: list[tuple[Road, int]]  # the roads and lane ids that it is made of
+    pieces: list["Strip"] = field(default_factory=list)  # that it was joined from
     before: list["Strip"] = field(default_factory=list)
     after: list["Strip"] = field(default_factory=list)
     curvature_per_m: Rows = field(default_factory=lambda: np.empty(0))
@@ -41,6 +42,10 @@ class Strip:
     @property
     def forward(self) -> bool:
         return self.road.runs_forward(self.lane_id)
+
+    @property
+    def parts(self) -> list["Strip"]:
+        return self.pieces or [self]
 
     @property
     def length_m(self) -> float:
@@ -57,6 +62,9 @@ class Strip:
         if not self.junction or abs(self.bend_rad) < math.radians(35):
             return Turn.STRAIGHT
         return Turn.RIGHT if self.bend_rad > 0 else Turn.LEFT
+
+    def onward(self, upstream: bool) -> list["Strip"]:
+        return self.before if upstream else self.after
 
     def beside(self, right: bool) -> "Strip | None":
         """The lane that it touches on that side of the driver, whichever way that lane runs."""
@@ -77,9 +85,13 @@ class Strip:
     def carriageway(self) -> list["Strip"]:
         return [self, *self.outwards(False), *self.outwards(True)]
 
-    def holds(self, s_m: float) -> bool:
+    def short_of_m(self, s_m: float) -> float:
+        """How far a position along its road lies outside it."""
         ends_m = self.samples["s_m"][[0, -1]]
-        return bool(ends_m.min() - 1e-6 <= s_m <= ends_m.max() + 1e-6)
+        return float(max(ends_m.min() - s_m, s_m - ends_m.max(), 0.0))
+
+    def holds(self, s_m: float) -> bool:
+        return self.short_of_m(s_m) < SHORTEST_M
 
 
 def sample_road(town: carla.Map, road: Road) -> list[Strip]:
@@ -92,7 +104,7 @@ def sample_road(town: carla.Map, road: Road) -> list[Strip]:
         abreast: dict[int, Strip] = {}
         for lane in section.for_cars():
             samples = _samples(town, road, section, lane.id, s_m)
-            abreast[lane.id] = Strip(road, section, lane.id, samples, abreast, road.junction, [(road, lane.id)])
+            abreast[lane.id] = Strip(road, section, lane.id, samples, abreast, road.junction)
         strips += abreast.values()
     return strips
 
@@ -195,7 +207,7 @@ def _may_cross(section: Section, lane_id: int, step: int, s_m: Rows) -> Rows:
 def by_road(strips: list[Strip]) -> dict[Road, list[Strip]]:
     found = defaultdict(list)
     for strip in strips:
-        for road in dict.fromkeys(road for road, _ in strip.covers):
+        for road in dict.fromkeys(part.road for part in strip.parts):
             found[road].append(strip)
     return found
 
@@ -204,6 +216,8 @@ def strip_under(on_road: list[Strip], s_m: float, t_m: float) -> Strip | None:
     """Of one road's plain lanes, the nearest to a spot on or beside it."""
 
     def apart_m(strip: Strip) -> float:
-        return float(abs(strip.road.centre_t_m(strip.section, strip.lane_id, np.array([s_m]))[0] - t_m))
+        ends_m = strip.samples["s_m"][[0, -1]]
+        centre_m = strip.road.centre_t_m(strip.section, strip.lane_id, np.clip([s_m], ends_m.min(), ends_m.max()))
+        return math.hypot(centre_m[0] - t_m, strip.short_of_m(s_m))
 
-    return min((s for s in on_road if not s.road.junction and s.holds(s_m)), key=apart_m, default=None)
+    return min((strip for strip in on_road if not strip.junction), key=apart_m, default=None)

@@ -1,19 +1,14 @@
 """From the lanes that a file lists to lanes that a car can follow."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import math
 
 import numpy as np
 
-from world.compiled import Rows
-from world.errors import BadWorldInput
-from world.roads.strips import CAR_WIDTH_M, Strip, arc_m, cut, link, remove, unlink
+from world.roads.strips import CAR_WIDTH_M, TIGHTEST_RADIUS_M, Strip, arc_m, cut, remove, unlink
 
 NO_WIDTH_M = 1.2
-APART_M = 3.2  # between the middles of lanes on which cars cannot touch
-SHORTEST_MERGE_M = 12.0
+SHORTEST_ENDING_M = 20.0  # a lane that ends sooner leaves no room to change out of it
 LEAVING_M = 80.0  # before its end, a lane may be left whatever the markings say
-MOST_WAYS = 2000  # tried through a junction from one entry
 RING_M = 260.0
 
 
@@ -36,39 +31,28 @@ def end_tapers(strips: list[Strip]) -> None:
     remove(strips, narrow)
 
 
+def trim_openings(strips: list[Strip]) -> None:
+    """Cut off the narrow start of each lane that grows from nothing and that nothing leads into."""
+    for strip in [strip for strip in strips if not strip.junction]:
+        wide = np.flatnonzero(strip.samples["width_m"] >= CAR_WIDTH_M)
+        if not strip.before and len(wide) and wide[0]:
+            cut(strips, strip, strip.samples[wide[0] - 1].s_m)
+
+
 def prune(strips: list[Strip]) -> None:
-    """Remove what no car can use: junction lanes with a loose end, and slivers with one."""
+    """Remove what no car can use: hairpins, junction lanes and slivers with a loose end, and short blind lanes."""
     while unusable := [strip for strip in strips if _is_unusable(strip)]:
         remove(strips, unusable)
 
 
-def mark_merges(strips: list[Strip]) -> None:
-    """Where plain lanes merge, or part onto different roads, make the stretch that they share a junction."""
-    for strip in list(strips):
-        if len(strip.before) > 1 and not all(other.junction for other in strip.before):
-            _promote(strips, strip, upstream=True)
-    for strip in list(strips):
-        if len({other.road for other in strip.after}) > 1 and not all(other.junction for other in strip.after):
-            _promote(strips, strip, upstream=False)
-
-
-def join_junction_lanes(strips: list[Strip]) -> None:
-    """Replace the pieces inside each junction by one lane for each way through it."""
-    pieces = [strip for strip in strips if strip.junction]
-    entries = [piece for piece in pieces if any(other.junction != piece.junction for other in piece.before)]
-    ways = [way for entry in entries for way in _ways_from(entry)]
-    joined = [_joined(way) for way in ways]
-    starting: dict[Strip, list[Strip]] = {entry: [] for entry in entries}
-    for way, lane in zip(ways, joined, strict=True):
-        starting[way[0]].append(lane)
-    for way, lane in zip(ways, joined, strict=True):
-        for other in [other for other in way[0].before if not other.junction]:
-            link(other, lane)
-        for other in [other for other in way[-1].after if other.junction != lane.junction]:
-            for onward in starting.get(other, [other]):
-                link(lane, onward)
-    remove(strips, pieces)
-    strips += joined
+def drop_sharp_turns(strips: list[Strip]) -> None:
+    """Remove the turns that no rounding made steerable, unless they are the only way on or in."""
+    for lane in [s for s in strips if s.junction and abs(s.curvature_per_m).max() * TIGHTEST_RADIUS_M > 1.35]:
+        way = [lane]
+        while len(way) < 3 and len(way[-1].after) == 1 and way[-1].after[0].before == [way[-1]]:
+            way.append(way[-1].after[0])  # a turn across a median can be two junction lanes and a stub
+        if all(len(other.after) > 1 for other in lane.before) and all(len(other.before) > 1 for other in way[-1].after):
+            remove(strips, way if sum(s.length_m for s in way[1:]) < SHORTEST_ENDING_M and lane.before else [])
 
 
 def ends_beside_another(strip: Strip) -> bool:
@@ -80,7 +64,7 @@ def is_exit(strip: Strip) -> bool:
 
 
 def is_entry(strip: Strip) -> bool:
-    return strip.samples[0].width_m >= CAR_WIDTH_M and not any(other.before for other in strip.carriageway())
+    return strip.samples[0].width_m >= NO_WIDTH_M and not any(other.before for other in strip.carriageway())
 
 
 def open_ending_lanes(strips: list[Strip]) -> None:
@@ -126,59 +110,23 @@ def _is_round(ring: list[Strip]) -> bool:
 
 def _is_unusable(strip: Strip) -> bool:
     if strip.before and strip.after:
-        return False
-    return bool(strip.junction or strip.samples["width_m"].max() < CAR_WIDTH_M)
+        return bool(strip.junction) and _is_hairpin(strip)
+    if strip.junction or strip.samples["width_m"].max() < CAR_WIDTH_M:
+        return True
+    beside_junction = any(other.junction and other.forward == strip.forward for other in strip.abreast.values())
+    return beside_junction or (ends_beside_another(strip) and _blind_m(strip) < SHORTEST_ENDING_M)
 
 
-def _promote(strips: list[Strip], shared: Strip, upstream: bool) -> None:
-    def branches() -> list[Strip]:
-        return shared.before if upstream else shared.after
-
-    name = next((s.junction for s in branches() if s.junction), f"fork {len(strips)} {id(shared)}")
-    lines = [_line_from(strip, upstream) for strip in branches()]
-    steps_m = np.arange(0.0, 150.0)
-    points = [np.interp(steps_m, arc_m(line), line) for line in lines]
-    close = np.any([abs(a - b) < APART_M for i, a in enumerate(points) for b in points[:i]], axis=0)
-    shared_m = max(SHORTEST_MERGE_M, steps_m[close].max(initial=0.0) + 3)
-    for _ in lines:
-        strip, left_m = [s for s in branches() if not s.junction][:1], shared_m
-        while strip and left_m > 0 and not strip[0].junction and strip[0] is not shared:
-            part = _part_next_to(strips, strip[0], left_m, upstream)
-            part.junction, left_m = name, left_m - part.length_m - 2
-            further = part.before if upstream else part.after
-            strip = (
-                further if len(further) == 1 and len(further[0].after if upstream else further[0].before) == 1 else []
-            )
+def _is_hairpin(lane: Strip) -> bool:
+    """SUMO ends every road with a turn on the spot."""
+    aside_m = ((lane.samples["at"] - lane.samples[0].at) / lane.samples[0].along).imag
+    return abs(lane.bend_rad) > math.radians(150) and np.ptp(aside_m) < 2 * TIGHTEST_RADIUS_M
 
 
-def _part_next_to(strips: list[Strip], strip: Strip, length_m: float, upstream: bool) -> Strip:
-    """The strip's last or first stretch. At the edge of the map some plain lane is left, to enter or leave by."""
-    if not (strip.before if upstream else strip.after):
-        length_m = min(length_m, strip.length_m / 2)
-    s_m = strip.samples[-1 if upstream else 0].s_m + (length_m if upstream != strip.forward else -length_m)
-    return cut(strips, strip, s_m)[upstream] or strip
-
-
-def _line_from(strip: Strip, upstream: bool) -> Rows:
-    """Positions along a lane and what continues it, away from a merge or a fork."""
-    parts = [strip]
-    while len(parts) < 20 and (further := parts[-1].before if upstream else parts[-1].after):
-        parts.append(further[0])
-    return np.concatenate([part.samples["at"][:: -1 if upstream else 1] for part in parts])
-
-
-def _ways_from(entry: Strip) -> Iterator[list[Strip]]:
-    ways = [[entry]]
-    for way in ways:
-        inside = [other for other in way[-1].after if other.junction == entry.junction]
-        if len(inside) < len(way[-1].after):
-            yield way
-        ways += [[*way, other] for other in inside if other not in way]
-        if len(ways) > MOST_WAYS:
-            raise BadWorldInput(f"junction {entry.junction!r} has too many ways through it")
-
-
-def _joined(way: list[Strip]) -> Strip:
-    samples = np.concatenate([piece.samples for piece in way], dtype=way[0].samples.dtype)
-    covers = [cover for piece in way for cover in piece.covers]
-    return replace(way[0], samples=samples, covers=covers, abreast={}, before=[], after=[])
+def _blind_m(last: Strip) -> float:
+    """How far a car that is on this lane could have been changing out of it."""
+    strip, length_m = last, last.length_m
+    while length_m < SHORTEST_ENDING_M and len(strip.before) == 1 and len(strip.before[0].carriageway()) > 1:
+        strip = strip.before[0]
+        length_m += max(strip.length_m, 0.01)
+    return length_m
