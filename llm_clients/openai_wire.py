@@ -76,6 +76,8 @@ class OpenAiWire(Wire):
     def __init__(self, access: Access, options: LlmOptions) -> None:
         super().__init__(access, options)
         self._headers = {"content-type": "application/json"}
+        if options.provider == "local":
+            self._headers["connection"] = "close"  # see _stop_reusing_connections
         if access.key:
             self._headers["authorization"] = f"Bearer {access.key}"
         self._headers |= {name.lower(): value for name, value in access.headers.items()}
@@ -130,7 +132,7 @@ class OpenAiWire(Wire):
     def _stop_reusing_connections(self, response: aiohttp.ClientResponse) -> None:
         """llama.cpp drops a connection after a stream without saying that it will."""
         self._headers["connection"] = "close"
-        if response.connection and response.connection.protocol:
+        if response.connection and response.connection.protocol is not None:
             response.connection.protocol.force_close()
 
     async def aclose(self) -> None:

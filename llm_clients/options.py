@@ -62,16 +62,18 @@ class Prices(_Options):
 
     input_usd_per_mtok: float = Field(ge=0, description="Prompt tokens that are not cached.")
     output_usd_per_mtok: float = Field(ge=0, description="Reply tokens.")
-    cached_usd_per_mtok: float | None = Field(None, ge=0, description="Cached prompt tokens; the input price if unset.")
+    cached_usd_per_mtok: float | None = Field(
+        default=None, ge=0, description="Cached prompt tokens; the input price if unset."
+    )
 
 
 class Fault(_Options):
     """One way in which the simulated endpoint misbehaves. Its clock starts with the first request after the check."""
 
     kind: Annotated[FaultKind, _AnyCase] = Field(description="What goes wrong.")
-    rate: float = Field(1.0, ge=0, le=1, description="Share of requests that it hits.")
-    from_s: float = Field(0.0, ge=0, description="Wall seconds until it begins.")
-    until_s: float | None = Field(None, gt=0, description="Wall seconds until it ends; never if unset.")
+    rate: float = Field(default=1.0, ge=0, le=1, description="Share of requests that it hits.")
+    from_s: float = Field(default=0.0, ge=0, description="Wall seconds until it begins.")
+    until_s: float | None = Field(default=None, gt=0, description="Wall seconds until it ends; never if unset.")
 
     @model_validator(mode="after")
     def _ends_after_it_begins(self) -> "Fault":
@@ -83,39 +85,73 @@ class Fault(_Options):
 class SimulatedOptions(_Options):
     """Rules behind a real HTTP endpoint. It is not a language model."""
 
-    protocol: Annotated[Literal["openai", "anthropic"], _AnyCase] = Field("openai", description="The client to use.")
-    latency_s: float = Field(0.6, ge=0, le=3600, description="Median time from request to the reply's last token.")
-    latency_sigma: float = Field(0.0, ge=0, le=3, description="Log-normal spread of the latency; 0 makes it constant.")
-    streaming_share: float = Field(0.2, ge=0, le=1, description="Share of the latency from first token to last.")
-    chunks: int = Field(4, ge=1, le=1000, description="Evenly paced pieces in which a reply streams.")
-    requests_per_s: float | None = Field(None, gt=0, description="Rate limit, beyond which it answers 429.")
-    slots: int | None = Field(None, ge=1, description="Requests served at once; the rest queue.")
-    faults: tuple[Fault, ...] = Field((), description="Faults to inject; the first that hits a request applies.")
-    settings: dict[str, str] = Field({}, description="Passed to the rules that write the answers.")
-    seed: int = Field(0, ge=0, description="Seed of latencies and faults.")
+    protocol: Annotated[Literal["openai", "anthropic"], _AnyCase] = Field(
+        default="openai", description="The client to use."
+    )
+    latency_s: float = Field(
+        default=0.6, ge=0, le=3600, description="Median time from request to the reply's last token."
+    )
+    latency_sigma: float = Field(
+        default=0.0, ge=0, le=3, description="Log-normal spread of the latency; 0 makes it constant."
+    )
+    streaming_share: float = Field(
+        default=0.2, ge=0, le=1, description="Share of the latency from first token to last."
+    )
+    chunks: int = Field(default=4, ge=1, le=1000, description="Evenly paced pieces in which a reply streams.")
+    requests_per_s: float | None = Field(default=None, gt=0, description="Rate limit, beyond which it answers 429.")
+    slots: int | None = Field(default=None, ge=1, description="Requests served at once; the rest queue.")
+    faults: tuple[Fault, ...] = Field(
+        default=(), description="Faults to inject; the first that hits a request applies."
+    )
+    settings: dict[str, str] = Field(default={}, description="Passed to the rules that write the answers.")
+    seed: int = Field(default=0, ge=0, description="Seed of latencies and faults.")
 
 
 class LlmOptions(_Options):
-    provider: Provider = Field("local", description="What answers: local, anthropic, openai, simulated or none.")
-    model: str | None = Field(None, min_length=1, description="Model name; for local, a hub name or a GGUF file.")
-    base_url: str | None = Field(None, description="For anthropic, the SDK's base URL; for openai, one ending in /v1.")
-    api_key_env: str | None = Field(None, description="Name of the environment variable that holds the key.")
-    requests_per_s: float | None = Field(None, gt=0, description="Never ask faster; learned from the endpoint too.")
-    max_concurrency: int | None = Field(None, ge=1, le=10_000, description="Open requests; by provider if unset.")
-    max_spend_usd: float = Field(5.0, gt=0, description="No request is sent that could take the bill beyond this.")
-    at_spend_cap: Annotated[Literal["stop", "drive_on"], _AnyCase] = Field(
-        "stop", description="At the cap, end the run or drive on without the model."
+    provider: Provider = Field(
+        default="local", description="What answers: local, anthropic, openai, simulated or none."
     )
-    prices: Prices | None = Field(None, description="Needed for a hosted model whose price is not built in.")
-    max_tokens: int | None = Field(None, ge=1, le=128_000, description="Token cap of each reply; by prompt if unset.")
-    temperature: float | None = Field(None, ge=0, le=2, description="Not for anthropic. Local models default to 0.")
-    seed: int | None = Field(None, ge=0, lt=2**31, description="Sampling seed. Not for anthropic.")
-    omit_fields: tuple[str, ...] = Field((), description="Request fields to leave out, for servers that reject them.")
-    extra_body: dict[str, JsonValue] = Field({}, description="Fields added to each request, or put in place of ours.")
-    headers: dict[str, SecretStr] = Field({}, description="Headers added to each request. Values are kept secret.")
-    threads: int | None = Field(None, ge=1, le=256, description="CPU threads of a local model; by machine if unset.")
-    context_tokens: int = Field(8192, ge=512, le=1_048_576, description="Context of a local model.")
-    simulated: SimulatedOptions = Field(SimulatedOptions(), description="The simulated endpoint's behaviour.")
+    model: str | None = Field(
+        default=None, min_length=1, description="Model name; for local, a hub name or a GGUF file."
+    )
+    base_url: str | None = Field(
+        default=None, description="For anthropic, the SDK's base URL; for openai, one ending in /v1."
+    )
+    api_key_env: str | None = Field(default=None, description="Name of the environment variable that holds the key.")
+    requests_per_s: float | None = Field(
+        default=None, gt=0, description="Never ask faster; learned from the endpoint too."
+    )
+    max_concurrency: int | None = Field(
+        default=None, ge=1, le=10_000, description="Open requests; by provider if unset."
+    )
+    max_spend_usd: float = Field(
+        default=5.0, gt=0, description="No request is sent that could take the bill beyond this."
+    )
+    at_spend_cap: Annotated[Literal["stop", "drive_on"], _AnyCase] = Field(
+        default="stop", description="At the cap, end the run or drive on without the model."
+    )
+    prices: Prices | None = Field(default=None, description="Needed for a hosted model whose price is not built in.")
+    max_tokens: int | None = Field(
+        default=None, ge=1, le=128_000, description="Token cap of each reply; by prompt if unset."
+    )
+    temperature: float | None = Field(
+        default=None, ge=0, le=2, description="Not for anthropic. Local models default to 0."
+    )
+    seed: int | None = Field(default=None, ge=0, lt=2**31, description="Sampling seed. Not for anthropic.")
+    omit_fields: tuple[str, ...] = Field(
+        default=(), description="Request fields to leave out, for servers that reject them."
+    )
+    extra_body: dict[str, JsonValue] = Field(
+        default={}, description="Fields added to each request, or put in place of ours."
+    )
+    headers: dict[str, SecretStr] = Field(
+        default={}, description="Headers added to each request. Values are kept secret."
+    )
+    threads: int | None = Field(
+        default=None, ge=1, le=256, description="CPU threads of a local model; by machine if unset."
+    )
+    context_tokens: int = Field(default=8192, ge=512, le=1_048_576, description="Context of a local model.")
+    simulated: SimulatedOptions = Field(default=SimulatedOptions(), description="The simulated endpoint's behaviour.")
 
     @field_validator("base_url")
     @classmethod

@@ -74,7 +74,7 @@ class AnthropicDialect(Dialect):
         return b"event: %b\ndata: %b\n\n" % (event["type"].encode(), orjson.dumps(event))
 
     def opening(self, answer: Answer) -> bytes:
-        message = self.whole(answer) | {"content": [], "stop_reason": None}
+        message: dict[str, Any] = self.whole(answer) | {"content": [], "stop_reason": None}
         message["usage"]["output_tokens"] = 1
         start = self.frame({"type": "message_start", "message": message})
         block = self.frame({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}})
