@@ -30,7 +30,9 @@ def find_conflicts(lanes: Rows, points: Rows, links: Rows, left_hand: bool) -> R
             if a_to < 0:
                 continue
             a_span, b_span = a.span_m(a_from, a_to), b.span_m(b_from, b_to)
-            meeting = Meeting.DIVERGE if a.before & b.before else Meeting.MERGE if a.after & b.after else Meeting.CROSS
+            abreast = min(_alignment(a.points[i], b.points[j]) for i, j in ((a_from, b_from), (a_to, b_to))) > 0.9
+            merging = abreast or a.after & b.after
+            meeting = Meeting.DIVERGE if a.before & b.before else Meeting.MERGE if merging else Meeting.CROSS
             order = _order(a, b, through, left_hand)
             found[a.number].append((*a_span, *b_span, b.number, meeting, order < 0))
             found[b.number].append((*b_span, *a_span, a.number, meeting, order > 0))
@@ -58,17 +60,21 @@ class _Approach:
         return max(first - 1, 0) * self.lane.step_m, min((last + 1) * self.lane.step_m, self.lane.length_m)
 
     def rank(self, through: set[tuple[int, bool]]) -> tuple[bool, ...]:
-        """Higher goes first: no sign, the ring, a road that carries on, the wider road."""
-        return (self.lane.sign == Sign.NONE, self.on_ring, self.road in through, self.wide)
+        """Higher goes first: a light, no sign, the ring, a road that carries on, the wider road."""
+        return (self.lane.signal != NONE, self.lane.sign == Sign.NONE, self.on_ring, self.road in through, self.wide)
+
+
+def _alignment(a: Row, b: Row) -> float:
+    return float(a.ux * b.ux + a.uy * b.uy)
 
 
 def _order(a: _Approach, b: _Approach, through: set[tuple[int, bool]], left_hand: bool) -> int:
     """Positive if `a` goes first, negative if `b` does, 0 for whoever comes first."""
     a_in, b_in = a.points[0], b.points[0]
-    alignment = float(a_in.ux * b_in.ux + a_in.uy * b_in.uy)
+    alignment = _alignment(a_in, b_in)
     a_rank, b_rank = a.rank(through), b.rank(through)
     if alignment < -0.7:  # facing each other, they are on one road whatever its width
-        a_rank, b_rank = (a_rank[0], a_rank[1], not a.cuts_across), (b_rank[0], b_rank[1], not b.cuts_across)
+        a_rank, b_rank = (*a_rank[:3], not a.cuts_across), (*b_rank[:3], not b.cuts_across)
     if a_rank != b_rank:
         return 1 if a_rank > b_rank else -1
     if abs(alignment) > 0.7 or a.lane.sign == Sign.STOP:

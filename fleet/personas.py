@@ -1,0 +1,99 @@
+"""Personas: words for the model, and a spread of bodies for the controller."""
+
+import difflib
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli
+
+from fleet.errors import BadFleetInput
+from fleet.options import FleetOptions
+from fleet.traits import TRAITS
+
+BUILT_IN = Path(__file__).with_name("personas.toml")
+MAX_PERSONAS = 255
+_WIDEST_DRAW_SD = 2.5
+
+
+@dataclass(frozen=True)
+class Persona:
+    words: str
+    traits: Mapping[str, tuple[float, float]]  # mean and standard deviation
+
+    def draw(self, rng: np.random.Generator) -> tuple[float, ...]:
+        """One driver's traits, in the order of TRAITS."""
+        scores = rng.standard_normal(len(TRAITS)).clip(-_WIDEST_DRAW_SD, _WIDEST_DRAW_SD)
+        values = []
+        for (name, trait), score in zip(TRAITS.items(), scores.tolist(), strict=True):
+            mean, sd = self.traits.get(name, (0.0, 0.0))
+            if mean > 0 and trait.low >= 0:  # log-normal, as human gaps and delays are
+                spread = math.log1p((sd / mean) ** 2)
+                value = mean * math.exp(score * math.sqrt(spread) - spread / 2)
+            else:
+                value = mean + sd * score
+            values.append(min(max(value, trait.low), trait.high))
+        return tuple(values)
+
+
+def load_personas(options: FleetOptions) -> dict[str, Persona]:
+    """The built-in personas and the user's, after checking the names and traits that the options use."""
+    personas: dict[str, Persona] = {}
+    for path in filter(None, (BUILT_IN, options.persona_file)):
+        try:
+            for name, table in tomli.loads(path.read_text(encoding="utf-8-sig")).items():
+                personas[_plain(name)] = _persona(name, table, personas)
+        except (OSError, ValueError) as error:
+            raise BadFleetInput(f"{path}: {error.strerror if isinstance(error, OSError) else error}") from None
+    if len(personas) > MAX_PERSONAS:
+        raise BadFleetInput(f"{options.persona_file}: more than {MAX_PERSONAS} personas")
+    for name in options.personas:
+        known_name(name, personas, "fleet.personas: unknown persona")
+    for name, value in options.traits.items():
+        checked_trait(name, value, "fleet.traits")
+    return personas
+
+
+def known_name(name: str, choices: Collection[str], complaint: str) -> str:
+    """The choice that `name` means, whatever its letter case."""
+    if _plain(name) in choices:
+        return _plain(name)
+    nearest = difflib.get_close_matches(_plain(name), choices, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
+    raise BadFleetInput(f"{complaint} {name!r}; {hint}")
+
+
+def checked_trait(name: str, value: Any, where: str) -> str:
+    trait = known_name(name, TRAITS, f"{where}: unknown trait")
+    low, high = TRAITS[trait]
+    if not isinstance(value, int | float) or not low <= value <= high:
+        raise BadFleetInput(f"{where}: {trait} must be a number from {low:g} to {high:g}, not {value!r}")
+    return trait
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower()
+
+
+def _persona(name: str, table: Any, earlier: Mapping[str, Persona]) -> Persona:
+    if not isinstance(table, dict):
+        raise BadFleetInput(f"{name!r} must be a table such as [{name}], holding `words` and traits")
+    table = {_plain(key): value for key, value in table.items()}
+    base = Persona("", {})
+    if earlier:
+        like = table.pop("like", name if _plain(name) in earlier else "average")
+        base = earlier[known_name(str(like), earlier, f"{name}.like: unknown persona")]
+    words = table.pop("words", base.words)
+    if not isinstance(words, str):
+        raise BadFleetInput(f"{name}.words must be text")
+    traits = dict(base.traits)
+    for key, value in table.items():
+        mean, sd = value if isinstance(value, list) and len(value) == 2 else (value, 0.0)
+        trait = checked_trait(key, mean, name)
+        if not isinstance(sd, int | float) or not 0 <= sd < math.inf:
+            raise BadFleetInput(f"{name}: the standard deviation of {trait} must be a number, 0 or more")
+        traits[trait] = (float(mean), float(sd))
+    return Persona(" ".join(words.split()), traits)
