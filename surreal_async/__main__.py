@@ -1,0 +1,3 @@
+from surreal_async.cli import main
+
+main()

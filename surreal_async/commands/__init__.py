@@ -1,0 +1,1 @@
+"""One module for each command. They import little at the top, so that `--help` is quick."""

@@ -1,0 +1,52 @@
+"""surreal run"""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from surreal_async import flags
+from surreal_async.errors import BadInput
+
+
+def command(
+    file: flags.ConfigFile = None,
+    map_name: flags.Map = None,
+    vehicles: Annotated[int | None, Option(metavar="N", help="Cars. [default: 30]")] = None,
+    duration: Annotated[float | None, Option(metavar="S", help="Seconds in a round. [default: 60]")] = None,
+    rounds: Annotated[int | None, Option(metavar="K", help="Rounds; 0 goes on until stopped. [default: 2]")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Seed of cars, personas and routes. [default: 0]")] = None,
+    llm: flags.Llm = None,
+    base_url: flags.BaseUrl = None,
+    clock: Annotated[str | None, Option(metavar="realtime|lockstep", help="[default: realtime]")] = None,
+    carla: flags.Carla = None,
+    follow: Annotated[bool, Option("--follow", help="Another CARLA client owns the clock.")] = False,
+    out: flags.Out = None,
+    assignments: flags.Set = None,
+) -> None:
+    """Fill a town with cars that a language model drives, and record the run."""
+    from surreal_async.config import compose
+
+    given = [
+        ("map", map_name, "--map"),
+        ("vehicles", vehicles, "--vehicles"),
+        ("duration_s", duration, "--duration"),
+        ("rounds", rounds, "--rounds"),
+        ("seed", seed, "--seed"),
+        ("llm", llm, "--llm"),
+        ("llm.base_url", base_url, "--base-url"),
+        ("clock", clock, "--clock"),
+        ("carla", carla, "--carla"),
+        ("follow", follow or None, "--follow"),
+        ("out", out, "--out"),
+    ]
+    config = compose(file, given, assignments or ())
+    if config.follow and config.clock == "lockstep":
+        raise BadInput("--follow cannot be lockstep: another client owns the clock and will not wait for answers")
+
+    from surreal_async.episodes import run_episodes
+    from surreal_async.signals import run_interruptibly
+    from surreal_async.status import show_messages
+
+    show_messages()
+    run_interruptibly(partial(run_episodes, config, []))

@@ -1,0 +1,56 @@
+"""Runs a config in the terminal: one session, or as a follower one for each map that the owner loads."""
+
+import itertools
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from typing import Any, TypeAlias
+
+from surreal_async.config import Config
+from surreal_async.endpoints import Endpoints
+from surreal_async.links import Link
+from surreal_async.opening import prepare, start_session
+from surreal_async.session import Session
+from surreal_async.signals import Interrupts
+from surreal_async.status import live_status, say, show_summary
+
+# Something that lives as long as a session, such as a view of it.
+Companion: TypeAlias = Callable[[Session], AbstractAsyncContextManager[Any]]
+
+
+async def run_episodes(config: Config, companions: list[Companion], interrupts: Interrupts) -> None:
+    async with prepare(config) as (link, endpoints):
+        await run_episode(config, link, endpoints, companions, interrupts)
+
+
+async def run_episode(
+    config: Config, link: Link, endpoints: Endpoints, companions: list[Companion], interrupts: Interrupts
+) -> Session:
+    """Run one session to its end, with its status and closing summary."""
+    started = None
+    try:
+        async with start_session(config, link, endpoints) as session, AsyncExitStack() as stack:
+            started = session
+            for companion in companions:
+                await stack.enter_async_context(companion(session))
+            say(_opening_line(session))
+            interrupts.gently = lambda: session.stop("interrupted")
+            try:
+                with live_status(session):
+                    await session.run()
+            finally:
+                interrupts.gently = None
+    finally:
+        if started:
+            show_summary(started)
+    return session
+
+
+def _opening_line(session: Session) -> str:
+    config = session.config
+    where = f"on {config.carla}" if config.carla else "in the embedded world"
+    clock = "following its owner's clock" if config.follow else config.clock
+    length = f"{config.rounds} x {config.duration_s:g} s" if config.rounds else "until stopped"
+    return (
+        f"{config.vehicles} cars and {config.walkers} walkers in {session.world.roads.name}, {where}; {clock}, {length}. "
+        f"Model: {session.model['label']}. Recording to {session.folder}"
+    )

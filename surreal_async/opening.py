@@ -1,0 +1,151 @@
+"""Starts a session, cheapest checks first, and ends it so that the world is tidy and the run folder whole."""
+
+import gc
+import logging
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import anyio
+
+from fleet.fleet import LABEL, Fleet, Timing, check_capacity
+from fleet.personas import load_personas
+from surreal_async.closing import closing
+from surreal_async.config import DEFAULT_WALKERS, Config
+from surreal_async.endpoints import Endpoints, open_endpoints
+from surreal_async.errors import BadInput, plain_errors
+from surreal_async.links import EmbeddedLink, Link
+from surreal_async.patience import COMPILING, patiently
+from surreal_async.record.folder import check_free, claim
+from surreal_async.record.manifest import Manifest
+from surreal_async.record.recorder import Recorder
+from surreal_async.session import Session
+from surreal_async.wording import describe_cap
+from world.embedded.world import NO_CONTROLS, EmbeddedWorld
+from world.roads.load import load_roads
+from world.roads.network import Roads
+
+if TYPE_CHECKING:
+    from fleet.agents.front import Agents
+
+log = logging.getLogger(__name__)
+
+_GIL_SLICE_S = 0.001  # the longest that the recorder's thread can keep a tick waiting
+
+
+@asynccontextmanager
+async def open_session(config: Config, client: Any = None) -> AsyncIterator[Session]:
+    """Fill the world and start recording. `client` is your own `carla.Client`, to use in place of a new one."""
+    with plain_errors():
+        async with prepare(config, client) as (link, endpoints), start_session(config, link, endpoints) as session:
+            yield session
+
+
+@asynccontextmanager
+async def prepare(config: Config, client: Any = None) -> AsyncIterator[tuple[Link, Endpoints]]:
+    """What outlasts a session when the map is reloaded, the spending cap included."""
+    check_inputs(config)
+    link = await _open_link(config, client)
+    try:
+        async with open_endpoints(config) as endpoints:
+            yield link, endpoints
+    finally:
+        await link.close()
+
+
+def check_inputs(config: Config) -> None:
+    """All that can be checked without a map, a server or a model."""
+    check_free(config.out)
+    words = {name: persona.words for name, persona in load_personas(config.fleet).items()}
+    if unknown := sorted(config.models.by_persona.keys() - words.keys()):
+        raise BadInput(f"models.by_persona.{unknown[0]}: no such persona; choose from {', '.join(words)}")
+    if config.llm.provider != "none":
+        from fleet.agents.front import check_files
+
+        check_files(config.decisions, config.prompt, config.coach, words)
+
+
+@asynccontextmanager
+async def start_session(config: Config, link: Link, endpoints: Endpoints) -> AsyncIterator[Session]:
+    roads = link.world.roads
+    config = _resolve(endpoints.resolve(config), roads)
+    budget_s = config.decisions.budget_s
+    timing = Timing(config.decisions.interval_s, budget_s) if budget_s and endpoints.answer else None
+    fleet = await patiently(lambda: Fleet(link.world, config.fleet, config.seed, timing), COMPILING)
+    async with AsyncExitStack() as stack:
+        # Entered in this order so that the folder is finished last, when the agents have given up their requests.
+        ending = await stack.enter_async_context(closing(link))
+        agents = await _start_agents(stack, config, endpoints, fleet)
+        if config.wait_for_ego:
+            await _wait_for_ego(link, config)
+        fleet.fill(config.vehicles, config.walkers or 0)
+        if not config.follow:
+            await link.send(NO_CONTROLS)  # new actors show from the next frame
+        folder = claim(config.out)
+        config = config.model_copy(update={"out": folder})
+        manifest = Manifest(folder, config, roads, endpoints.description)
+        recorder = Recorder(folder, LABEL, list(fleet.personas), roads.signal_ids)
+        recorder.put("guidelines.json", agents.guidelines() if agents else {})
+        tasks = await stack.enter_async_context(anyio.create_task_group())
+        session = Session(config, link, fleet, recorder, endpoints, agents, tasks)
+        ending.cover(session, manifest)
+        with _steady_ticks():
+            yield session
+        if session.rounds.over:
+            await session.rounds.wait_for_coach()
+        tasks.cancel_scope.cancel()
+
+
+async def _open_link(config: Config, client: Any) -> Link:
+    if config.carla:
+        from surreal_async.server_link import ServerLink
+
+        return await ServerLink.open(config, client)
+    name = config.map or "town"
+    roads = await patiently(lambda: load_roads(name), f"Compiling the map {name}. Later runs find it in the cache.")
+    check_capacity(roads, config.vehicles)
+    world = await patiently(lambda: EmbeddedWorld(roads, config.step_s, config.seed, config.embedded), COMPILING)
+    return EmbeddedLink(world)
+
+
+def _resolve(config: Config, roads: Roads) -> Config:
+    walkers = config.walkers
+    if walkers is None:
+        walkers = DEFAULT_WALKERS if len(roads.walkways) else 0
+    return config.model_copy(update={"walkers": walkers, "map": config.map or roads.name})
+
+
+async def _start_agents(stack: AsyncExitStack, config: Config, endpoints: Endpoints, fleet: Fleet) -> "Agents | None":
+    if endpoints.models is None:
+        return None
+    from fleet.agents.front import Agents
+
+    words = {name: persona.words for name, persona in fleet.personas.items()}
+    options = (config.decisions, config.prompt, config.coach)
+    agents = Agents(
+        endpoints.models, fleet.inbox, words, *options, lockstep=config.clock == "lockstep", seed=config.seed
+    )
+    await stack.enter_async_context(agents)
+    return agents
+
+
+async def _wait_for_ego(link: Link, config: Config) -> None:
+    log.info(f"Waiting for an actor whose role is {' or '.join(config.carla_client.ego_roles)}.")
+    while not ((snapshot := await link.next_frame()) and snapshot.actors["ego"].any()):
+        if not config.follow:
+            await link.send(NO_CONTROLS)
+            await anyio.sleep(config.step_s)
+
+
+@contextmanager
+def _steady_ticks() -> Iterator[None]:
+    """A full collection of all that start-up made would take as long as a tick or two."""
+    slice_s = sys.getswitchinterval()
+    sys.setswitchinterval(_GIL_SLICE_S)
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        sys.setswitchinterval(slice_s)

@@ -1,0 +1,96 @@
+"""A summary's figures in words, the same in the live status, plain lines and the closing summary."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+Figures: TypeAlias = Mapping[str, Any]
+
+
+def one_line(text: str) -> str:
+    """Text from a user, model or server, without what a terminal would act on."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def describe_share(figures: Figures, model: Figures) -> str:
+    if model["provider"] == "none":
+        return "no model"
+    sources = figures["sources"]
+    caveat = "" if model["is_language_model"] else "; simulated, not a language model"
+    return f"model_share {figures['model_share']:.2f} (fresh {sources['fresh']:.2f}, reused {sources['reused']:.2f}{caveat})"
+
+
+def describe_driving(figures: Figures) -> str:
+    return (
+        f"{figures['mean_speed_kmh']:.1f} km/h, {figures['vehicle_km']:.1f} km, "
+        f"{_count(figures['collisions'], 'collision')}, {_count(figures['overrides'], 'guard override')}"
+    )
+
+
+def describe_clock(figures: Figures) -> str:
+    late_ms = figures["ticks"]["late_p99_ms"]
+    parts = [f"{figures['real_time_factor']:.2f}x real time"]
+    if late_ms is not None:
+        parts.append(f"p99 tick lateness {late_ms:.1f} ms")
+    if "frames_missed" in figures:
+        parts.append(f"{_count(figures['frames_missed'], 'frame')} missed")
+    if figures.get("foreign_ticks"):
+        parts.append(f"{_count(figures['foreign_ticks'], 'tick')} by another client")
+    return ", ".join(parts)
+
+
+def describe_requests(figures: Figures) -> str:
+    latency_ms, parts = figures["latency_ms"], [f"{figures['requests']['sent']:,} sent"]
+    if latency_ms and latency_ms["count"]:
+        parts.append(f"latency p50 {latency_ms['p50']:.0f} ms, p99 {latency_ms['p99']:.0f} ms")
+    if figures["cost_usd"]:
+        parts.append(f"${figures['cost_usd']:.4f} spent")
+    return ", ".join(parts)
+
+
+def describe_round(figures: Figures, model: Figures) -> str:
+    return f"Round {figures['round']} ended: {describe_share(figures, model)}, {describe_driving(figures)}"
+
+
+def describe_review(number: int, review: Figures) -> str:
+    changes = [f"{name} {len(review[name])}" for name in ("added", "kept", "dropped") if review.get(name)]
+    return f"Coach on round {number}: {review['status']}" + (f"; guidelines {', '.join(changes)}" if changes else "")
+
+
+def describe_cap(cap_usd: float, lasts_s: float, stops: bool) -> str:
+    lasts = (
+        f"{lasts_s / 3600:.1f} h"
+        if lasts_s >= 7200
+        else f"{lasts_s / 60:.0f} min"
+        if lasts_s >= 120
+        else f"{lasts_s:.0f} s"
+    )
+    then = "the run ends" if stops else "the cars drive on without the model"
+    return f"This run is billed. Its cap of ${cap_usd:g} (llm.max_spend_usd) should last about {lasts}; then {then}."
+
+
+def summary_rows(summary: Figures) -> list[tuple[str, str]]:
+    """Heading and text of each line of the status and of the closing summary."""
+    model, rows = summary["llm"], [("Driving", describe_driving(summary)), ("Clock", describe_clock(summary))]
+    if model["provider"] != "none":
+        held, default = summary["sources"]["held"], summary["sources"]["default"]
+        rows += [
+            ("Sources", f"{describe_share(summary, model)}, held {held:.2f}, default {default:.2f}"),
+            ("Actions", ", ".join(f"{name} {share:.0%}" for name, share in _largest(summary["actions"], 0.005))),
+        ]
+    if decisions := summary["decisions"]:
+        rows += [
+            ("Decisions", ", ".join(f"{name} {count:,}" for name, count in _largest(decisions["outcomes"], 1))),
+            ("Requests", describe_requests(summary)),
+            ("Last error", decisions.get("last_error") or ""),
+        ]
+    if (distance := summary.get("distance_to_humans", {}).get("mean")) is not None:
+        rows.append(("Humanness", f"{distance:.2f} standard deviations from recorded human drivers"))
+    return [(heading, one_line(text)) for heading, text in [("Model", model["label"]), *rows] if text]
+
+
+def _largest(values: Mapping[str, float], at_least: float) -> list[tuple[str, float]]:
+    return sorted(((name, value) for name, value in values.items() if value >= at_least), key=lambda item: -item[1])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
