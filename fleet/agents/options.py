@@ -59,7 +59,7 @@ class CoachOptions(_Section):
     pairs_file: Path | None = Field(None, description="More expert and novice examples for the coach (TOML).")
     timeout_s: float = Field(45.0, gt=0, le=86_400, description="Wall time after which a review is cut short.")
     token_budget: int | None = Field(
-        None, ge=100, le=1_000_000, description="Tokens of logs in one review. Unset: 8000, or 300 with `compact`."
+        None, ge=100, le=1_000_000, description="Tokens of logs in one review. Unset: 8000, or 150 with `compact`."
     )
     cases_per_request: int = Field(6, ge=1, le=50, description="Groups of similar episodes in one request.")
     concurrency: int = Field(4, ge=1, le=64, description="Requests of one review that are open at once.")
