@@ -6,6 +6,7 @@ However the parent ends, `kill -9` included, the pipe closes and the child exits
 
 import asyncio
 import os
+import re
 import sys
 import tempfile
 import threading
@@ -21,7 +22,11 @@ import orjson
 from llm_clients.errors import Cause, LlmError
 
 _READY = "listening at "
-_SECRET_WORDS = ("ANTHROPIC", "OPENAI", "KEY", "TOKEN", "SECRET", "PASSWORD")
+# All that a child inherits, so that it never holds a key, whatever its variable is called.
+_INHERITED = re.compile(
+    r"PATH|HOME|LANG|TMPDIR|TE?MP|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA|VIRTUAL_ENV"
+    r"|(PYTHON|LC_|(DY)?LD_|XDG_|SURREAL_|NUMBA_|OMP_|GGML_|CUDA_|HIP_|VK_).*"
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Child:
 
 @asynccontextmanager
 async def child_server(module: str, settings: Mapping[str, Any], name: str, timeout_s: float) -> AsyncIterator[Child]:
-    environment = {key: value for key, value in os.environ.items() if not any(w in key.upper() for w in _SECRET_WORDS)}
+    environment = {key: value for key, value in os.environ.items() if _INHERITED.fullmatch(key)}
     environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
     with tempfile.TemporaryFile() as log:
         process = await asyncio.create_subprocess_exec(

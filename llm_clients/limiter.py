@@ -13,6 +13,9 @@ CUT = 0.8
 WINDOW_S = 5.0
 DOUBLING_S = 30.0
 LONGEST_PAUSE_S = 300.0
+LOWEST_STATED_PER_S = 0.01
+LOWEST_GUESS_PER_S = 0.5
+STRAY_SHARE = 0.25  # fewer 429s than this may be the provider's own trouble, so together they only halve the rate
 
 # Each header states a limit per minute; beside it, how much of that limit a request uses.
 _LIMITS: dict[str, Callable[[Usage], int]] = {
@@ -51,6 +54,9 @@ class TokenBucket:
     def take(self) -> None:
         self._level -= 1.0
 
+    def empty(self, now_s: float) -> None:
+        self._level, self._filled_s = 0.0, now_s
+
 
 class RateLimiter:
     """Shared by all who ask one endpoint. Never blocks."""
@@ -67,6 +73,8 @@ class RateLimiter:
         self._cut_s = -math.inf
         self._paused_until_s = -math.inf
         self._served_since_cut = True
+        self._refused_share = 0.0
+        self._floor: float | None = None
         self._sent_s: deque[float] = deque()  # recent requests that were not turned away
 
     @property
@@ -103,6 +111,7 @@ class RateLimiter:
 
     def note_served(self, started_s: float, usage: Usage) -> None:
         self._served_since_cut |= started_s >= self._cut_s
+        self._refused_share *= 0.95
         for name in self._limits_per_min:
             use = _LIMITS[name](usage)
             # From zero, so that the warm-up's one large cache write does not throttle the fleet.
@@ -114,25 +123,33 @@ class RateLimiter:
         """A 429. Everybody pauses, and the rate drops below what was getting through."""
         now_s = self._clock()
         self._paused_until_s = max(self._paused_until_s, now_s + min(retry_after_s or 1.0, LONGEST_PAUSE_S))
+        self._bucket.empty(now_s)
+        self._refused_share += 0.05 * (1 - self._refused_share)
         if started_s in self._sent_s:
             self._sent_s.remove(started_s)
         if started_s < self._stated_s:
             return  # sent before we were told the limit, which we now keep to
-        if started_s <= self._cut_s:
-            self._learned = min(self._learned, max(CUT * self._getting_through(now_s), 0.5))
+        if started_s <= self._cut_s:  # sent at the old rate: it only sharpens the estimate
+            self._cut_to(min(self._learned, CUT * self._getting_through(now_s)))
         elif self._served_since_cut:
-            rate = min(self._rate(now_s), max(self._getting_through(now_s), 0.5))
-            self._learned, self._cut_s, self._served_since_cut = CUT * rate, now_s, False
+            self._cut_to(CUT * min(self._rate(now_s), self._getting_through(now_s)))
+            self._cut_s, self._served_since_cut = now_s, False
         # Otherwise nothing at all gets through. That is an outage, and says nothing about the rate.
 
+    def _cut_to(self, rate_per_s: float) -> None:
+        if self._floor is None or self._refused_share > STRAY_SHARE:
+            self._floor = rate_per_s / CUT / 2
+        self._learned = max(rate_per_s, self._floor)
+
     def _getting_through(self, now_s: float) -> float:
-        return len(self._sent_s) / max(1.0, now_s - self._sent_s[0]) if self._sent_s else 0.0
+        span_s = max(1.0, now_s - self._sent_s[0]) if self._sent_s else 1.0
+        return max(len(self._sent_s) / span_s, LOWEST_GUESS_PER_S)
 
     def _restate(self) -> None:
         for_each = (
             limit / max(1.0, self._use_per_request.get(name, 1.0)) for name, limit in self._limits_per_min.items()
         )
-        self._stated = HEADROOM * min(for_each, default=math.inf) / 60
+        self._stated = max(HEADROOM * min(for_each, default=math.inf) / 60, LOWEST_STATED_PER_S)
 
     def _rate(self, now_s: float) -> float:
         # As in TCP CUBIC: stay near a rate that was learned from a 429, then probe upwards ever faster.
