@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fleet.driving.walkers_crossing import Streets
-from fleet.driving.walkers_state import WALKER, Mode, Paths, Scene, lay_paths
+from fleet.driving.walkers_state import WALKER, Mode, Paths, Scene, Streets, lay_paths
 from fleet.driving.walkers_tick import steer_walkers
 from fleet.errors import BadFleetInput
 from world.boxes import table_size
@@ -99,7 +98,7 @@ class Crowd:
         for walker in walkers:
             self._draws += 1
             random = np.random.default_rng([RANDOM_STREAM, self._seed, self._draws])
-            walker.dice = random.integers(2**63)
+            walker.chance = random.integers(2**63)
             walker.pace_mps = np.clip(random.normal(PACE_MPS, PACE_SPREAD_MPS), *PACE_RANGE_MPS)
             walker.aside_m = random.uniform(*ASIDE_RANGE_M)
             walker.careless = random.random() < self._careless_share
@@ -107,7 +106,7 @@ class Crowd:
 
     def _start(self, walker: Row) -> Pose:
         """Put a walker on a random piece of pavement, heading for its end."""
-        random, (ways, running_m) = np.random.default_rng(walker.dice), self._pavements
+        random, (ways, running_m) = np.random.default_rng(walker.chance), self._pavements
         way = ways[np.searchsorted(running_m, random.uniform(0, running_m[-1]))]
         start, end = self._roads.walk_nodes[[way.start, way.end]]
         walker.node, walker.goal, walker.give_up_s = way.end, way.start, -math.inf  # its first act is to turn back
@@ -116,7 +115,7 @@ class Crowd:
 
     def _spawn(self, world: World, walkers: Rows, poses: list[Pose]) -> list[int | None]:
         self._steer(walkers[:0], world.snapshot())  # compiles the kernel ahead of the first tick
-        seeds = (walkers["dice"] >> 32).tolist()
+        seeds = (walkers["chance"] >> 32).tolist()
         ids = world.spawn([Spawn(Kind.WALKER, pose, seed) for pose, seed in zip(poses, seeds, strict=True)])
         walkers["heading_rad"], walkers["grace"] = [pose.yaw_rad for pose in poses], SPAWN_GRACE_FRAMES
         walkers["id"] = [NONE if actor_id is None else actor_id for actor_id in ids]

@@ -1,18 +1,18 @@
 """When a walker leaves the kerb."""
 
 import math
-from typing import NamedTuple
 
-from fleet.driving.walkers_state import CELL_M, STANDING_MPS, Paths, Scene, actor_bucket, stopping_m
+from fleet.driving.walkers_state import CELL_M, STANDING_MPS, Paths, Scene, Streets, actor_bucket, stopping_m
 from world.boxes import LEVEL_M, Box, overlap
 from world.compiled import Row, Rows, inner
-from world.roads.locate import PointIndex, nearest_point
+from world.roads.locate import nearest_point
 from world.roads.network import NONE, Graph, Turn
 from world.state import Kind, Light
 
-SIGHT_CELLS = 8  # each way, which covers the stopping distance from 110 km/h
-GAP_S = 6.0
-CARELESS_GAP_S = 2.5
+SIGHT_CELLS = 10  # each way, which is enough for traffic at 100 km/h
+# Time to spare beyond a driver's stopping distance. The careless leave only what it takes to reach the lane.
+SPARE_S = 4.0
+STEP_OUT_S = 1.8
 TURNING_MPS = 8.0  # the fastest that a car comes round a corner
 HALF_WIDTH_M = 1.2  # of the strip that people use
 AT_LIGHTS_M = 15.0  # a crossing this near a junction goes by its lights
@@ -20,11 +20,6 @@ AT_LIGHTS_M = 15.0  # a crossing this near a junction goes by its lights
 GROUP_S = 3.0
 CARS_TURN_S = 15.0
 SHORT_CUT_LIMIT_MPS = 17.0
-
-
-class Streets(NamedTuple):
-    graph: Graph
-    index: PointIndex
 
 
 @inner
@@ -38,7 +33,7 @@ def may_cross(walker: Row, paths: Paths, streets: Streets, scene: Scene) -> bool
     strip = Box(here.x_m + dx / 2, here.y_m + dy / 2, dx / length_m, dy / length_m, length_m / 2, HALF_WIDTH_M)
     if not walker.careless and _traffic_flows(strip, z_m, streets, scene.lights):
         return False
-    return _road_is_clear(strip, z_m, CARELESS_GAP_S if walker.careless else GAP_S, scene)
+    return _road_is_clear(strip, z_m, STEP_OUT_S if walker.careless else SPARE_S, scene)
 
 
 @inner
@@ -53,40 +48,40 @@ def mark_crossing(walker: Row, paths: Paths, t_s: float) -> None:
 def node_across(node: Row, ux: float, uy: float, paths: Paths, streets: Streets) -> int:
     """The node on the far pavement of a slow street that lies in the direction (ux, uy), or NONE."""
     z_m = node.z_m
-    point = nearest_point(streets.graph.points, streets.index, node.x_m + 5 * ux, node.y_m + 5 * uy, z_m, 0.0, 0.0)
+    point = nearest_point(streets.graph.points, streets.grid, node.x_m + 5 * ux, node.y_m + 5 * uy, z_m, 0.0, 0.0)
     if point == NONE:
         return NONE
     lane = streets.graph.lanes[streets.graph.points[point].lane]
     if lane.junction != NONE or lane.limit_mps > SHORT_CUT_LIMIT_MPS:
         return NONE
     for far_m in range(10, 26, 3):
-        across = nearest_point(paths.nodes, paths.index, node.x_m + far_m * ux, node.y_m + far_m * uy, z_m, 0.0, 0.0)
+        across = nearest_point(paths.nodes, paths.grid, node.x_m + far_m * ux, node.y_m + far_m * uy, z_m, 0.0, 0.0)
         if across != NONE:
             return across
     return NONE
 
 
 @inner
-def _road_is_clear(strip: Box, z_m: float, gap_s: float, scene: Scene) -> bool:
+def _road_is_clear(strip: Box, z_m: float, spare_s: float, scene: Scene) -> bool:
     for column in range(-SIGHT_CELLS, SIGHT_CELLS + 1):
         for row in range(-SIGHT_CELLS, SIGHT_CELLS + 1):
             i = scene.first[actor_bucket(scene, strip.x_m + column * CELL_M, strip.y_m + row * CELL_M)]
             while i != NONE:
-                if scene.actors[i].kind == Kind.VEHICLE and _threatens(scene.actors[i], strip, z_m, gap_s):
+                if scene.actors[i].kind == Kind.VEHICLE and _threatens(scene.actors[i], strip, z_m, spare_s):
                     return False
                 i = scene.following[i]
     return True
 
 
 @inner
-def _threatens(car: Row, strip: Box, z_m: float, gap_s: float) -> bool:
+def _threatens(car: Row, strip: Box, z_m: float, spare_s: float) -> bool:
     """Whether a car is on the strip or may reach it soon. Nobody knows its route, so it may turn."""
     along_m = (car.x_m - strip.x_m) * strip.ux + (car.y_m - strip.y_m) * strip.uy
     along_m = min(max(along_m, -strip.half_length_m), strip.half_length_m)
     dx, dy = strip.x_m + along_m * strip.ux - car.x_m, strip.y_m + along_m * strip.uy - car.y_m
     apart_m, speed_mps = math.sqrt(dx * dx + dy * dy), math.sqrt(car.vx_mps**2 + car.vy_mps**2)
     room_m = apart_m - car.length_m / 2 - strip.half_width_m
-    if room_m > max(stopping_m(speed_mps), speed_mps * gap_s) + 1 or abs(car.z_m - z_m) > LEVEL_M + 0.1 * apart_m:
+    if room_m > stopping_m(speed_mps) + speed_mps * spare_s + 1 or abs(car.z_m - z_m) > LEVEL_M + 0.1 * apart_m:
         return False
     body = Box(car.x_m, car.y_m, math.cos(car.yaw_rad), math.sin(car.yaw_rad), car.length_m / 2, car.width_m / 2)
     if overlap(body, strip):
@@ -95,7 +90,8 @@ def _threatens(car: Row, strip: Box, z_m: float, gap_s: float) -> bool:
     if speed_mps < STANDING_MPS or closing_mps <= 0:
         return False
     in_line = closing_mps > 0.8 * speed_mps and abs(body.ux * strip.ux + body.uy * strip.uy) < 0.8
-    return in_line or room_m < stopping_m(min(speed_mps, TURNING_MPS)) + 1
+    turning_mps = min(speed_mps, TURNING_MPS)
+    return in_line or room_m < stopping_m(turning_mps) + turning_mps * STEP_OUT_S + 1
 
 
 @inner
@@ -104,7 +100,7 @@ def _traffic_flows(strip: Box, z_m: float, streets: Streets, lights: Rows) -> bo
     for step in range(int(strip.half_length_m) + 1):
         along_m = 2 * step - strip.half_length_m
         x_m, y_m = strip.x_m + along_m * strip.ux, strip.y_m + along_m * strip.uy
-        point = nearest_point(streets.graph.points, streets.index, x_m, y_m, z_m, 0.0, 0.0)
+        point = nearest_point(streets.graph.points, streets.grid, x_m, y_m, z_m, 0.0, 0.0)
         if point != NONE and _lane_flows(streets.graph, point, lights):
             return True
     return False
@@ -118,9 +114,9 @@ def _lane_flows(graph: Graph, point: int, lights: Rows) -> bool:
         if s_m < lane.length_m / 2 or lane.next_count == 0:
             return _has_go(lane, lights)
         lane, s_m = graph.lanes[graph.links[lane.first_next]], 0.0
-    elif lane.length_m - s_m < AT_LIGHTS_M and lane.next_count > 0:
-        if _has_go(graph.lanes[graph.links[lane.first_next]], lights):
-            return True
+    ends_soon = lane.length_m - s_m < AT_LIGHTS_M and lane.next_count > 0
+    if ends_soon and _has_go(graph.lanes[graph.links[lane.first_next]], lights):
+        return True
     for link in range(lane.first_previous, lane.first_previous + lane.previous_count):
         before = graph.lanes[graph.links[link]]
         if s_m < AT_LIGHTS_M and before.turn == Turn.STRAIGHT and _has_go(before, lights):

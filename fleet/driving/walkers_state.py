@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from world.boxes import bucket_of, cell_of
-from world.compiled import Row, Rows, inner, record
+from world.compiled import Rows, inner, record
 from world.roads.locate import PointIndex, index_points
-from world.roads.network import POINT, Roads
+from world.roads.network import POINT, Graph, Roads
 
 CELL_M = 20.0
 STANDING_MPS = 0.3
@@ -27,7 +27,7 @@ class Mode(IntEnum):
 
 WALKER = record(
     id="i8",
-    dice="u8",  # the state of its own random numbers
+    chance="u8",  # the state of its own random numbers
     pace_mps="f8",
     aside_m="f8",  # how far right of the centre line it likes to walk
     dart_mps="f8",
@@ -51,10 +51,15 @@ GATE = record(opened_s="f8", used_s="f8")
 
 class Paths(NamedTuple):
     nodes: Rows  # POINT, of which only the position is set, so that `nearest_point` finds them
-    index: PointIndex
+    grid: PointIndex
     ways: Rows  # WALKWAY, each in both directions, by `start`
     first_way: Rows  # for each node, and one more
     gates: Rows  # GATE for each node
+
+
+class Streets(NamedTuple):
+    graph: Graph
+    grid: PointIndex
 
 
 class Scene(NamedTuple):
@@ -82,13 +87,6 @@ def lay_paths(roads: Roads) -> Paths:
 @inner
 def actor_bucket(scene: Scene, x_m: float, y_m: float) -> int:
     return bucket_of(cell_of(x_m, CELL_M), cell_of(y_m, CELL_M), len(scene.first))
-
-
-@inner
-def roll(walker: Row) -> float:
-    """The walker's next number in [0, 1), from Knuth's linear congruential generator."""
-    walker.dice = walker.dice * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return (walker.dice >> np.uint64(11)) / 2.0**53
 
 
 @inner

@@ -2,10 +2,11 @@
 
 import math
 
-from fleet.driving.walkers_state import CELL_M, STANDING_MPS, Mode, Scene, actor_bucket, stopping_m
+from fleet.driving.walkers_state import CELL_M, STANDING_MPS, Mode, Scene, Streets, actor_bucket, stopping_m
 from world.boxes import LEVEL_M
 from world.compiled import Row, inner
 from world.roads.network import NONE
+from world.roads.walkways_clearance import CLEAR_M, clearance_m
 from world.state import Kind
 
 STRIDE_M = 0.5  # how far ahead a step is checked
@@ -16,11 +17,14 @@ SWERVES = 11
 
 
 @inner
-def find_step(walker: Row, me: Row, scene: Scene) -> bool:
+def find_step(walker: Row, me: Row, streets: Streets, scene: Scene) -> bool:
     """Set the walker's heading, and say whether it may walk."""
     direct_rad = math.atan2(walker.target_y_m - me.y_m, walker.target_x_m - me.x_m)
+    keeps_off_road = False  # a vehicle is worth leaving the pavement for, and a person is not
     for swerve in range(SWERVES):
         heading_rad = direct_rad + walker.round_side * swerve * SWERVE_RAD
+        if keeps_off_road and _nears_road(me, heading_rad, streets):
+            break
         blocker = _blocker(me, heading_rad, walker.mode != Mode.DART, scene)
         if blocker == NONE:
             walker.heading_rad = heading_rad
@@ -30,10 +34,18 @@ def find_step(walker: Row, me: Row, scene: Scene) -> bool:
         other = scene.actors[blocker]
         if other.kind != Kind.WALKER and math.hypot(other.vx_mps, other.vy_mps) >= STANDING_MPS:
             return False
+        keeps_off_road = other.kind == Kind.WALKER and walker.mode == Mode.WALK
         if walker.round_side == 0:
             walker.round_side = _shorter_side(me, other, direct_rad)
     walker.round_side = -walker.round_side
     return False
+
+
+@inner
+def _nears_road(me: Row, heading_rad: float, streets: Streets) -> bool:
+    x_m, y_m = me.x_m + STRIDE_M * math.cos(heading_rad), me.y_m + STRIDE_M * math.sin(heading_rad)
+    now_m = clearance_m(streets.graph.points, streets.grid, me.x_m, me.y_m, me.z_m)
+    return clearance_m(streets.graph.points, streets.grid, x_m, y_m, me.z_m) < min(CLEAR_M, now_m)
 
 
 @inner

@@ -2,8 +2,9 @@
 
 import math
 
-from fleet.driving.walkers_crossing import Streets, mark_crossing, may_cross, node_across
-from fleet.driving.walkers_state import Mode, Paths, Scene, actor_bucket, roll
+from fleet.driving.chance import roll
+from fleet.driving.walkers_crossing import mark_crossing, may_cross, node_across
+from fleet.driving.walkers_state import Mode, Paths, Scene, Streets, actor_bucket
 from fleet.driving.walkers_steps import find_step
 from world.compiled import Row, Rows, inner, kernel
 from world.roads.network import NONE
@@ -50,7 +51,7 @@ def _speed_mps(walker: Row, me: Row, paths: Paths, streets: Streets, scene: Scen
     if walker.mode == Mode.DART:
         if left_m < ARRIVED_M:
             walker.mode, walker.give_up_s = (Mode.STAND if walker.goal == NONE else Mode.WALK), -math.inf
-        return walker.dart_mps if walker.mode == Mode.DART and find_step(walker, me, scene) else 0.0
+        return walker.dart_mps if walker.mode == Mode.DART and find_step(walker, me, streets, scene) else 0.0
     if walker.mode == Mode.WAIT:
         _wait(walker, me, paths, streets, scene)
     elif walker.mode != Mode.STAND:
@@ -60,7 +61,7 @@ def _speed_mps(walker: Row, me: Row, paths: Paths, streets: Streets, scene: Scen
             _choose_way(walker, me, paths, streets, scene.t_s)
     if walker.mode == Mode.CROSS:
         mark_crossing(walker, paths, scene.t_s)
-    if walker.mode == Mode.WAIT or walker.mode == Mode.STAND or not find_step(walker, me, scene):
+    if walker.mode == Mode.WAIT or walker.mode == Mode.STAND or not find_step(walker, me, streets, scene):
         return 0.0
     return walker.pace_mps * (HURRY if walker.mode == Mode.CROSS else 1.0)
 

@@ -135,7 +135,7 @@ def _street_road(street: Street) -> Any:
         for lane in (_lane(xodr.LaneType.driving, LANE_M, _mark("solid", "white", "none")), *_roadside()):
             add(lane)
     road = _road(street.id, street.start, street.pieces, section)
-    road.add_type(xodr.RoadType.town, speed=LIMITS_KMH[street.lanes], speed_unit="kph")
+    road.add_type(xodr.RoadType.town, speed=LIMITS_KMH[street.lanes], speed_unit="km/h")
     road.add_predecessor(xodr.ElementType.junction, _junction_id(street.junctions[0]))
     road.add_successor(xodr.ElementType.junction, _junction_id(street.junctions[1]))
     return road

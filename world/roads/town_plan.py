@@ -68,7 +68,7 @@ def join(start: Place, end: Place, straight_m: float = 0.0, radius_m: float = ma
 
 def plan_town(size: int) -> Plan:
     grid = _Grid(size)
-    nodes = [node for node in product(range(size + 1), repeat=2) if not grid.is_corner(node)]
+    nodes = [node for node in product(range(size + 1), range(size + 1)) if not grid.is_corner(node)]
     junctions = {node: Junction(number) for number, node in enumerate(nodes, 1)}
     streets: list[Street] = []
     for node, side in product(nodes, range(4)):
@@ -116,7 +116,8 @@ class _Grid:
 
     def lanes(self, node: Node, side: int) -> int:
         line = node[1 - side % 2]
-        return 2 if line % 2 == 0 or line == self._size else 1
+        high_street = self._size == 2 and side in (NORTH, SOUTH)  # or the smallest town would have no lights
+        return 2 if line % 2 == 0 or line == self._size or high_street else 1
 
     def has_street(self, node: Node, side: int) -> bool:
         other = _step(node, side)

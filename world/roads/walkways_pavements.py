@@ -10,13 +10,11 @@ import carla
 import numpy as np
 
 from world.boxes import LEVEL_M
-from world.compiled import Rows, kernel
-from world.roads.locate import CELL_M, PointIndex, index_points, point_bucket
-from world.roads.network import NONE
+from world.compiled import Rows
+from world.roads.locate import index_points
+from world.roads.walkways_clearance import CLEAR_M, measure_clearances
 
-CLEAR_M = 1.0  # the least from any pavement piece to a driving lane
-KERB_M = 1.3  # the same for a node, where there is room
-FAR_M = 3.0  # clearance is not measured beyond this
+KERB_M = 1.3  # from a node to a driving lane, where there is room
 STEP_M = 2.5
 NARROWEST_M = 0.6
 SAME_SPOT_M = 0.8
@@ -39,7 +37,7 @@ class Pavements:
     def clearances_m(self, spots: Rows) -> Rows:
         """From each of the (n, 3) spots to the edge of the nearest driving lane."""
         clearances_m = np.empty(len(spots))
-        _measure(self._points, self._index, np.ascontiguousarray(spots), clearances_m)
+        measure_clearances(self._points, self._index, np.ascontiguousarray(spots), clearances_m)
         return clearances_m
 
     def add_node(self, spot: Spot) -> int:
@@ -136,21 +134,3 @@ def _sidewalk_lanes(opendrive: str) -> Iterator[tuple[int, int, float, float]]:
             for lane in section.iterfind("*/{*}lane"):
                 if lane.get("type") in ("sidewalk", "walking") and int(lane.attrib["id"]) and end_m > start_m + 0.01:
                     yield int(road.attrib["id"]), int(lane.attrib["id"]), start_m, end_m
-
-
-@kernel
-def _measure(points: Rows, index: PointIndex, spots: Rows, clearances_m: Rows) -> None:
-    for n in range(len(spots)):
-        x_m, y_m, z_m = spots[n, 0], spots[n, 1], spots[n, 2]
-        least_m2 = FAR_M**2
-        for cell in range(9):
-            i = index.first[point_bucket(index, x_m + (cell % 3 - 1) * CELL_M, y_m + (cell // 3 - 1) * CELL_M)]
-            while i != NONE:
-                point = points[i]
-                dx, dy = x_m - point.x_m, y_m - point.y_m
-                along_m = max(abs(dx * point.ux + dy * point.uy) - 0.5, 0.0)
-                aside_m = max(abs(dy * point.ux - dx * point.uy) - point.width_m / 2, 0.0)
-                if abs(point.z_m - z_m) < LEVEL_M:
-                    least_m2 = min(least_m2, along_m**2 + aside_m**2)
-                i = index.following[i]
-        clearances_m[n] = math.sqrt(least_m2)
