@@ -1,6 +1,5 @@
 """Runs a config in the terminal: one session, or as a follower one for each map that the owner loads."""
 
-import itertools
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any, TypeAlias

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from fleet.fleet import LABEL, Fleet, Timing, check_capacity
+from fleet.driving.state import LABEL
+from fleet.fleet import Fleet, Timing, check_capacity
 from fleet.personas import load_personas
 from surreal_async.closing import closing
 from surreal_async.config import DEFAULT_WALKERS, Config
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_SCENE_CHANGES_PER_S = 0.4  # for each car in town traffic, roughly
 _GIL_SLICE_S = 0.001  # the longest that the recorder's thread can keep a tick waiting
 
 
@@ -127,7 +129,18 @@ async def _start_agents(stack: AsyncExitStack, config: Config, endpoints: Endpoi
         endpoints.models, fleet.inbox, words, *options, lockstep=config.clock == "lockstep", seed=config.seed
     )
     await stack.enter_async_context(agents)
+    _announce_cost(config, endpoints, words)
     return agents
+
+
+def _announce_cost(config: Config, endpoints: Endpoints, personas: dict[str, str]) -> None:
+    from fleet.agents.prompts import Prompter
+
+    if paid := [endpoint for endpoint in endpoints.all if endpoint.is_paid]:
+        prompt = Prompter(config.prompt, personas).warm_up()
+        per_s = max(config.vehicles, 1) * (1 / config.decisions.interval_s + _SCENE_CHANGES_PER_S)
+        lasts_s = min(endpoint.cap_lasts_s(prompt, per_s) or 0.0 for endpoint in paid)
+        log.warning(describe_cap(config.llm.max_spend_usd, lasts_s, stops=config.llm.at_spend_cap == "stop"))
 
 
 async def _wait_for_ego(link: Link, config: Config) -> None:

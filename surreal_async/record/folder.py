@@ -17,15 +17,16 @@ FORMAT_VERSION = 1
 
 def check_free(out: Path | None) -> None:
     """Refuse a folder that `claim` would, before anything is downloaded or spawned."""
-    wanted = out or Path("runs")
-    try:
-        if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
-            raise _taken(out)
-        parent = next(folder for folder in (wanted, *wanted.absolute().parents) if folder.exists())
-    except OSError as error:
-        raise BadInput(f"cannot write to {wanted}: {error.strerror}") from None
+    check_writable(out or Path("runs"))
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise _taken(out)
+
+
+def check_writable(path: Path) -> None:
+    """Whether `path` could be made, or written into if it is a folder."""
+    parent = path if os.path.isdir(path) else next(filter(os.path.exists, path.absolute().parents))
     if not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise BadInput(f"cannot write to {wanted}: {parent} is not a writable folder")
+        raise BadInput(f"cannot write to {path}: {parent} is not a writable folder")
 
 
 def choose(out: Path | None) -> Path:
