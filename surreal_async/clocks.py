@@ -53,6 +53,6 @@ async def sprint(session: "Session") -> None:
 
 
 async def _sleep_until(planned_s: float) -> None:
-    await anyio.sleep(planned_s - time.perf_counter() - _TIMER_GRAIN_S)
+    await anyio.sleep(max(planned_s - time.perf_counter() - _TIMER_GRAIN_S, 0))
     if (left_s := planned_s - time.perf_counter()) > 0:
         time.sleep(left_s)

@@ -50,6 +50,6 @@ def _opening_line(session: Session) -> str:
     clock = "following its owner's clock" if config.follow else config.clock
     length = f"{config.rounds} x {config.duration_s:g} s" if config.rounds else "until stopped"
     return (
-        f"{config.vehicles} cars and {config.walkers} walkers in {session.world.roads.name}, {where}; {clock}, {length}. "
-        f"Model: {session.model['label']}. Recording to {session.folder}"
+        f"{config.vehicles} cars and {config.walkers} walkers in {session.world.roads.name}, {where}; "
+        f"{clock}, {length}. Model: {session.model['label']}. Recording to {session.folder}"
     )

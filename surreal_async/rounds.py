@@ -27,7 +27,7 @@ class Rounds:
         self.start: Reading | None = None  # None between rounds
         self.ends_t_s = math.inf
         self.over = False
-        self.scripted = False  # something else calls `begin`, as a replay does
+        self.scripted = False  # a replay begins the rounds and ends the run itself
         self._session, self._tasks = session, tasks
         self._reviewed: anyio.Event | None = None
 
@@ -42,7 +42,7 @@ class Rounds:
         assert start is not None
         self.finished.append(self._figures(start, end, complete=True))
         self.start, self.ends_t_s = None, math.inf
-        self.over = self.number == session.config.rounds
+        self.over = self.number == session.config.rounds and not self.scripted
         session.log({"type": "round", "round": self.number, "phase": "end"})
         log.info(describe_round(self.finished[-1], session.model))
         if session.agents and session.config.coach.enabled:

@@ -16,7 +16,8 @@ def describe_share(figures: Figures, model: Figures) -> str:
         return "no model"
     sources = figures["sources"]
     caveat = "" if model["is_language_model"] else "; simulated, not a language model"
-    return f"model_share {figures['model_share']:.2f} (fresh {sources['fresh']:.2f}, reused {sources['reused']:.2f}{caveat})"
+    parts = f"fresh {sources['fresh']:.2f}, reused {sources['reused']:.2f}"
+    return f"model_share {figures['model_share']:.2f} ({parts}{caveat})"
 
 
 def describe_driving(figures: Figures) -> str:
