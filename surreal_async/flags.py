@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-ConfigFile = Annotated[Path | None, Argument(metavar="[CONFIG.toml]", help="Flags override it.", show_default=False)]
+ConfigFile = Annotated[Path | None, Argument(metavar="CONFIG.toml", help="Flags override it.", show_default=False)]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.", show_default=False)]
 Map = Annotated[
     str | None, Option("--map", metavar="NAME|FILE", help="town, town:SIZE, an OpenDRIVE file or a CARLA map.")

@@ -1,8 +1,9 @@
 """Slow, blocking work that Ctrl-C may abandon, with a word to the user when it takes a while."""
 
-import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Timer
 from typing import TypeVar
 
 from anyio import to_thread
@@ -11,14 +12,21 @@ Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
-COMPILING = "Compiling the simulation for this machine. It takes under a minute, and only the first run waits for it."
+COMPILING = "Compiling for this machine. It takes about a minute at most, and only the first run waits for it."
 _QUIET_S = 2.5
+
+
+@contextmanager
+def noticing(message: str) -> Iterator[Timer]:
+    notice = Timer(_QUIET_S, log.info, [message])
+    notice.start()
+    try:
+        yield notice
+    finally:
+        notice.cancel()
 
 
 async def patiently(work: Callable[[], Result], message: str) -> Result:
     """`work` must change nothing outside this process but caches."""
-    notice = asyncio.get_running_loop().call_later(_QUIET_S, log.info, message)
-    try:
+    with noticing(message):
         return await to_thread.run_sync(work, abandon_on_cancel=True)
-    finally:
-        notice.cancel()

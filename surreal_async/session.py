@@ -123,6 +123,11 @@ class Session(DriverControls):
     def done(self) -> bool:
         return self.rounds.over or self.stopped is not None
 
+    @property
+    def cars(self) -> list[int]:
+        """The actor ids of the cars that we drive, as of the latest tick."""
+        return self.fleet.driver_ids
+
     def stop(self, status: str = "complete") -> None:
         """End `run` early."""
         self.stopped = self.stopped or status

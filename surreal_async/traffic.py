@@ -58,9 +58,9 @@ class Traffic(DriverControls):
 
     @property
     def cars(self) -> list[int]:
-        """The actor ids of the cars that we drive."""
+        """The actor ids of the cars that we drive, as of the latest step."""
         portal, session = self._open()
-        return portal.call(lambda: list(session.fleet.driver_ids))
+        return portal.call(lambda: session.cars)
 
     @property
     def folder(self) -> Path:

@@ -6,7 +6,7 @@ from surreal_async import flags
 
 
 def command(run: flags.RunFolder, out: flags.Out = None) -> None:
-    """Run an embedded run again from its recorded decisions, with no model."""
+    """Repeat a run exactly from its record, with no model."""
     from surreal_async.record.reader import Run
     from surreal_async.replay import replay
     from surreal_async.signals import run_interruptibly

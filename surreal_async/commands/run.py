@@ -24,7 +24,7 @@ def command(
     out: flags.Out = None,
     assignments: flags.Set = None,
 ) -> None:
-    """Fill a town with cars that a language model drives, and record the run."""
+    """Fill a town with model-driven cars, and record the run."""
     from surreal_async.config import compose
 
     given = [
