@@ -25,7 +25,7 @@ _READY = "listening at "
 # All that a child inherits, so that it never holds a key, whatever its variable is called.
 _INHERITED = re.compile(
     r"PATH|HOME|LANG|TMPDIR|TE?MP|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA|VIRTUAL_ENV"
-    r"|(PYTHON|LC_|(DY)?LD_|XDG_|SURREAL_|NUMBA_|OMP_|GGML_|CUDA_|HIP_|VK_).*"
+    r"|(PYTHON|LC_|(DY)?LD_|XDG_|SURREAL_|NUMBA_|G?OMP_|GGML_|CUDA_|HIP_|VK_).*"
 )
 
 

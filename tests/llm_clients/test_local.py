@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from llm_clients.errors import BadLlmInput, Cause, LlmError
 from llm_clients.local.convert import can_convert
@@ -22,6 +24,15 @@ from tests.llm_clients.rules import SCHEMA
 SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EXAMPLES = (("Capital of Spain?", '{"city": "Madrid"}'), ("Capital of Italy?", '{"city": "Rome"}'))
 CAPITAL = Prompt("Name the city, in JSON.", EXAMPLES, "Capital of France?", SCHEMA, 40)
+
+
+def find(name, cache, hub_port):
+    """The model's path, or the error. In a process of its own, as the hub's client reads its address on import."""
+    code = f"import asyncio, llm_clients.local.models as m; print(asyncio.run(m.model_file({name!r})))"
+    environment = {"SURREAL_CACHE": str(cache), "HF_HOME": str(cache), "HF_ENDPOINT": f"http://127.0.0.1:{hub_port}"}
+    root = Path(__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", code], env=environment, cwd=root, capture_output=True, text=True)
+    return (done.stdout or done.stderr).splitlines()[-1]
 
 
 def llama_children():
@@ -86,19 +97,13 @@ async def test_a_file_that_is_not_a_whole_model_gets_one_line(tmp_path):
 
 
 def test_with_no_network_a_cached_model_is_found_and_another_gets_advice(tmp_path):
-    def find(name):
-        code = f"import asyncio, llm_clients.local.models as m; print(asyncio.run(m.model_file({name!r})))"
-        return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
-
     cached = tmp_path / "models" / "huggingfacetb--smollm2-135m-instruct.gguf"
     cached.parent.mkdir()
     cached.write_bytes(b"GGUF")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        hub = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        environment = os.environ | {"SURREAL_CACHE": str(tmp_path), "HF_ENDPOINT": hub, "no_proxy": "*"}
-        assert find("smollm2-135M-instruct").stdout.strip() == str(cached)
-        assert "is not cached and cannot be fetched" in find("SmolLM2-360M-Instruct").stderr.splitlines()[-1]
+        assert find("smollm2-135M-instruct", tmp_path, closed.getsockname()[1]) == str(cached)
+        assert "is not cached and cannot be fetched" in find("SmolLM2-360M-Instruct", tmp_path, closed.getsockname()[1])
     assert list(tmp_path.rglob("*.gguf")) == [cached]
 
 
@@ -114,3 +119,22 @@ def test_a_family_that_would_convert_wrongly_is_not_converted(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "llama"}')
     (tmp_path / "tokenizer.json").write_text('{"pre_tokenizer": {"pretokenizers": [{"type": "Split"}]}}')
     assert not can_convert(tmp_path)
+
+
+async def test_runs_that_start_together_download_a_hub_gguf_once(stack, tmp_path):
+    model, downloads = b"GGUF and weights", []
+
+    async def hub(request):
+        if request.path == "/api/models/owner/name":
+            return web.json_response({"id": "owner/name", "siblings": [{"rfilename": "name-Q8_0.gguf"}]})
+        if not request.path.endswith("/name-Q8_0.gguf"):
+            return web.Response(status=404)
+        downloads.append(request.method)
+        return web.Response(body=model, headers={"etag": '"1"', "x-repo-commit": "0" * 40})
+
+    server = await stack.enter_async_context(RawTestServer(hub))
+    names = ["owner/name", "owner/name", "owner/other"]
+    found = await asyncio.gather(*(asyncio.to_thread(find, name, tmp_path, server.port) for name in names))
+    assert found[0] == found[1] and Path(found[0]).read_bytes() == model
+    assert downloads.count("GET") == 1 and not list(tmp_path.rglob("*.partial"))
+    assert "has no model owner/other" in found[2]
