@@ -85,7 +85,8 @@ class Crowd:
 
     @cached_property
     def _streets(self) -> Streets:
-        return Streets(self._roads.graph, index_points(self._roads.graph.points))
+        graph = self._roads.graph
+        return Streets(graph, index_points(graph.points), np.full(len(self._roads.signal_ids), -np.inf))
 
     @cached_property
     def _pavements(self) -> tuple[Rows, Rows]:

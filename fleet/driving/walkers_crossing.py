@@ -4,9 +4,9 @@ import math
 
 from fleet.driving.walkers_state import CELL_M, STANDING_MPS, Paths, Scene, Streets, actor_bucket, stopping_m
 from world.boxes import LEVEL_M, Box, overlap
-from world.compiled import Row, Rows, inner
+from world.compiled import Row, inner
 from world.roads.locate import nearest_point
-from world.roads.network import NONE, Graph, Turn
+from world.roads.network import NONE, Turn
 from world.state import Kind, Light
 
 SIGHT_CELLS = 10  # each way, which is enough for traffic at 100 km/h
@@ -16,10 +16,19 @@ STEP_OUT_S = 1.8
 TURNING_MPS = 8.0  # the fastest that a car comes round a corner
 HALF_WIDTH_M = 1.2  # of the strip that people use
 AT_LIGHTS_M = 15.0  # a crossing this near a junction goes by its lights
+WALK_PHASE_S = 7.0
+STUCK_RED_S = 60.0  # longer than any red of CARLA's cycle
 # People cross in groups, and then leave the road to the cars.
 GROUP_S = 3.0
 CARS_TURN_S = 15.0
 SHORT_CUT_LIMIT_MPS = 17.0
+
+
+@inner
+def watch_lights(streets: Streets, scene: Scene) -> None:
+    for signal in range(len(scene.lights)):
+        if scene.lights[signal] == Light.GREEN or scene.lights[signal] == Light.YELLOW:
+            streets.last_go_s[signal] = scene.t_s
 
 
 @inner
@@ -31,7 +40,7 @@ def may_cross(walker: Row, paths: Paths, streets: Streets, scene: Scene) -> bool
     dx, dy, z_m = there.x_m - here.x_m, there.y_m - here.y_m, here.z_m
     length_m = math.hypot(dx, dy) + 1e-9
     strip = Box(here.x_m + dx / 2, here.y_m + dy / 2, dx / length_m, dy / length_m, length_m / 2, HALF_WIDTH_M)
-    if not walker.careless and _traffic_flows(strip, z_m, streets, scene.lights):
+    if not walker.careless and not _lights_allow(strip, z_m, streets, scene.t_s):
         return False
     return _road_is_clear(strip, z_m, STEP_OUT_S if walker.careless else SPARE_S, scene)
 
@@ -95,35 +104,37 @@ def _threatens(car: Row, strip: Box, z_m: float, spare_s: float) -> bool:
 
 
 @inner
-def _traffic_flows(strip: Box, z_m: float, streets: Streets, lights: Rows) -> bool:
-    """Whether a light lets traffic over the strip. Cars that turn into it give way, and so do not count."""
+def _lights_allow(strip: Box, z_m: float, streets: Streets, t_s: float) -> bool:
+    """People set off early in the traffic's red, so as to be across by its green."""
+    flowed_s = -math.inf
     for step in range(int(strip.half_length_m) + 1):
         along_m = 2 * step - strip.half_length_m
         x_m, y_m = strip.x_m + along_m * strip.ux, strip.y_m + along_m * strip.uy
         point = nearest_point(streets.graph.points, streets.grid, x_m, y_m, z_m, 0.0, 0.0)
-        if point != NONE and _lane_flows(streets.graph, point, lights):
-            return True
-    return False
+        if point != NONE:
+            flowed_s = max(flowed_s, _last_flow_s(streets, point))
+    return 0 < t_s - flowed_s < WALK_PHASE_S or t_s - flowed_s > STUCK_RED_S
 
 
 @inner
-def _lane_flows(graph: Graph, point: int, lights: Rows) -> bool:
+def _last_flow_s(streets: Streets, point: int) -> float:
+    """When a light last let traffic over a lane point. Cars that turn into a street give way, and so do not count."""
+    graph, flowed_s = streets.graph, -math.inf
     lane = graph.lanes[graph.points[point].lane]
     s_m = (point - lane.first_point) * lane.step_m
     if lane.junction != NONE:
-        if s_m < lane.length_m / 2 or lane.next_count == 0:
-            return _has_go(lane, lights)
+        if s_m < lane.length_m / 2:
+            return _last_go_s(streets, lane)
         lane, s_m = graph.lanes[graph.links[lane.first_next]], 0.0
-    ends_soon = lane.length_m - s_m < AT_LIGHTS_M and lane.next_count > 0
-    if ends_soon and _has_go(graph.lanes[graph.links[lane.first_next]], lights):
-        return True
+    if lane.length_m - s_m < AT_LIGHTS_M and lane.next_count > 0:
+        flowed_s = _last_go_s(streets, graph.lanes[graph.links[lane.first_next]])
     for link in range(lane.first_previous, lane.first_previous + lane.previous_count):
         before = graph.lanes[graph.links[link]]
-        if s_m < AT_LIGHTS_M and before.turn == Turn.STRAIGHT and _has_go(before, lights):
-            return True
-    return False
+        if s_m < AT_LIGHTS_M and before.turn == Turn.STRAIGHT:
+            flowed_s = max(flowed_s, _last_go_s(streets, before))
+    return flowed_s
 
 
 @inner
-def _has_go(lane: Row, lights: Rows) -> bool:
-    return lane.signal != NONE and (lights[lane.signal] == Light.GREEN or lights[lane.signal] == Light.YELLOW)
+def _last_go_s(streets: Streets, lane: Row) -> float:
+    return -math.inf if lane.signal == NONE else streets.last_go_s[lane.signal]

@@ -60,6 +60,7 @@ class Paths(NamedTuple):
 class Streets(NamedTuple):
     graph: Graph
     grid: PointIndex
+    last_go_s: Rows  # for each signal, when it was last seen green or yellow
 
 
 class Scene(NamedTuple):

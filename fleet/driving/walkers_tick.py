@@ -3,7 +3,7 @@
 import math
 
 from fleet.driving.chance import roll
-from fleet.driving.walkers_crossing import mark_crossing, may_cross, node_across
+from fleet.driving.walkers_crossing import mark_crossing, may_cross, node_across, watch_lights
 from fleet.driving.walkers_state import Mode, Paths, Scene, Streets, actor_bucket
 from fleet.driving.walkers_steps import find_step
 from world.compiled import Row, Rows, inner, kernel
@@ -22,6 +22,7 @@ SHORT_CUT_CHANCE = 0.02  # of a careless walker, at each node
 @kernel
 def steer_walkers(walkers: Rows, paths: Paths, streets: Streets, scene: Scene, controls: Rows) -> int:
     """Write a CONTROL row for each walker in the frame, and count them. Walkers and actors are both by rising id."""
+    watch_lights(streets, scene)
     actors = scene.actors
     for bucket in range(len(scene.first)):
         scene.first[bucket] = NONE

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from fleet.driving.walkers import Crowd
 from fleet.errors import BadFleetInput
+from fleet.fleet import Fleet
+from fleet.options import FleetOptions
 from world.embedded.world import NO_CONTROLS, EmbeddedWorld
 from world.roads.load import load_roads
 from world.roads.network import NONE, WALKWAY
@@ -85,6 +87,15 @@ def test_careful_walkers_cross_only_at_junctions_and_not_against_flowing_traffic
     assert (on_green["signal"] == NONE).all()
 
 
+def test_careful_walkers_set_off_early_in_the_traffics_red(town):
+    world, crowd = crowded(town, 100)
+    list(frames(world, crowd, 60, Light.GREEN))
+    seen = list(frames(world, crowd, 50, Light.RED))[::20]
+    crossing = [(lanes_under(town, snapshot.actors)["signal"] != NONE).sum() for snapshot in seen]
+    assert crossing[4] > 5
+    assert not any(crossing[24:])
+
+
 def test_careless_walkers_ignore_lights_and_cross_mid_block(town):
     lanes = lanes_trodden(town, 1, Light.GREEN)
     assert (lanes["signal"] != NONE).any()
@@ -152,6 +163,15 @@ def test_a_darting_walker_gets_round_standing_cars_untouched(town, yaw_rad, asid
     seen = list(frames(world, crowd, 20))
     assert not any(len(snapshot.contacts) for snapshot in seen)
     assert math.hypot(walkers(seen[-1])[0].x_m, walkers(seen[-1])[0].y_m - 12) < 1
+
+
+def test_walkers_and_the_fleet_share_a_town_with_no_contact(town):
+    world = EmbeddedWorld(town)
+    fleet = Fleet(world, FleetOptions(careless_walker_share=0.5), 0, None)
+    fleet.fill(30, 80)
+    seen = [world.step(fleet.tick(world.snapshot()).controls) for _ in range(3000)]
+    assert not any(len(snapshot.contacts) for snapshot in seen)
+    assert sum(len(lanes_under(town, walkers(snapshot))) for snapshot in seen[::100]) > 20
 
 
 def test_a_placed_walker_stands_until_sent_and_is_no_part_of_the_count(town):
