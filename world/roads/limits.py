@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum
+from itertools import pairwise
 from typing import NamedTuple
 
 from world.roads.network import Turn
@@ -37,7 +38,7 @@ def cut_at_changes(strips: list[Strip]) -> None:
     """A lane has one limit, so cut long lanes where a sign stands or a record changes."""
     for road, on_road in by_road(strips).items():
         records = [road.speeds, *(lane.speeds for section in road.sections for lane in section.for_cars())]
-        changes_m = {b.s_m for speeds in records for a, b in zip(speeds, speeds[1:], strict=False) if a.mps != b.mps}
+        changes_m = {b.s_m for speeds in records for a, b in pairwise(speeds) if a.mps != b.mps}
         for s_m in [] if road.junction else sorted(changes_m | {sign.s_m for sign in _signs(road)}):
             if strip := next((s for s in on_road if s.holds(s_m - NEAR_END_M) and s.holds(s_m + NEAR_END_M)), None):
                 count = len(strips)

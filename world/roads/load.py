@@ -52,4 +52,6 @@ def _compile_in_child(kind: str, content: bytes, path: Path, label: str) -> None
     if child.returncode == 1:
         raise WorldError(f"map {label!r} could not be compiled: {cause}")
     if child.returncode:
-        raise BadWorldInput(f"map {label!r}: the carla library crashed on it (exit status {child.returncode})")
+        raise BadWorldInput(
+            f"map {label!r}: the carla library crashed or was killed on it (exit status {child.returncode})"
+        )

@@ -14,7 +14,15 @@ from world.errors import BadWorldInput
 
 MAX_ROAD_KM = 5_000
 MAX_REACH_M = 100_000  # from the origin; beyond it, single precision is coarser than a centimetre
+MAX_ACROSS_M = 500
 FOR_CARS = {"driving", "entry", "exit", "onramp", "offramp", "connectingramp", "sliplane", "mwyentry", "mwyexit"}
+SHAPES = {
+    "line": [],
+    "arc": ["curvature"],
+    "spiral": ["curvStart", "curvEnd"],
+    "poly3": list("abcd"),
+    "paramPoly3": [c + axis for axis in "UV" for c in "abcd"],
+}
 MPS = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704}
 
 
@@ -24,8 +32,6 @@ class Cubics(NamedTuple):
     rows: Rows
 
     def at(self, s_m: Rows) -> Rows:
-        if not len(self.rows):
-            return np.zeros_like(s_m)
         start, a, b, c, d = self.rows[in_force(self.rows[:, 0], s_m)].T
         ds = s_m - start
         return a + ds * (b + ds * (c + ds * d))
@@ -81,6 +87,7 @@ class Road:
     junction: str | None
     left_hand: bool
     links: tuple[Link | None, Link | None]  # at its start and end
+    elevation: Cubics
     offset: Cubics
     sections: list[Section]
     types: list[tuple[float, str]]
@@ -157,21 +164,32 @@ def _road(xml: Element, road_number: int) -> Road:
     elements = sorted(xml.findall("lanes/laneSection"), key=lambda section: number(section, "s"))
     if not elements:
         raise BadWorldInput("it has no <laneSection>")
-    starts_m = [min(max(number(section, "s"), 0.0), length_m) for section in elements]
+    starts_m = [0.0, *(min(max(number(section, "s"), 0.0), length_m) for section in elements[1:])]
     types = sorted(xml.findall("type"), key=lambda record: number(record, "s", 0.0))
-    return Road(
+    road = Road(
         id=xml.get("id", ""),
         number=road_number,
         length_m=length_m,
         junction=None if xml.get("junction", "-1") in ("-1", "") else xml.get("junction"),
         left_hand=xml.get("rule", "").upper() == "LHT",
         links=(_link(xml.find("link/predecessor")), _link(xml.find("link/successor"))),
+        elevation=_cubics(xml.findall("elevationProfile/elevation"), "s", 0.0),
         offset=_cubics(xml.findall("lanes/laneOffset"), "s", 0.0),
         sections=list(map(_section, elements, starts_m, [*starts_m[1:], length_m])),
         types=[(number(record, "s", 0.0), record.get("type", "").lower()) for record in types],
         speeds=[_speed(record.find("speed"), number(record, "s", 0.0)) for record in types],
         xml=xml,
     )
+    _check_sizes(road)
+    return road
+
+
+def _check_sizes(road: Road) -> None:
+    for section in road.sections:
+        s_m = np.linspace(section.start_m, section.end_m, 5)
+        across = [road.offset, *(lane.width for lane in section.lanes.values())]
+        if max(abs(cubics.at(s_m)).max() for cubics in across) > MAX_ACROSS_M:
+            raise BadWorldInput(f"a lane's width or offset after s = {section.start_m:g} is over {MAX_ACROSS_M} m")
 
 
 def _check_plan(xml: Element, length_m: float) -> None:
@@ -179,19 +197,23 @@ def _check_plan(xml: Element, length_m: float) -> None:
     plan = xml.findall("planView/geometry")
     if not plan or length_m < 0:
         raise BadWorldInput("it needs a <geometry> and a length that is not negative")
-    for geometry in plan:
-        _, _, x_m, y_m, piece_m = (number(geometry, name) for name in ("s", "hdg", "x", "y", "length"))
+    planned_m = 0.0
+    for geometry in sorted(plan, key=lambda geometry: number(geometry, "s")):
+        s_m, _, x_m, y_m, piece_m = (number(geometry, name) for name in ("s", "hdg", "x", "y", "length"))
+        if piece_m < 0 or abs(s_m - planned_m) > 1:
+            raise BadWorldInput(
+                f"the <geometry> at s = {s_m:g}, of length {piece_m:g}, does not follow on from the last"
+            )
+        planned_m = s_m + piece_m
         if max(abs(x_m), abs(y_m), piece_m) > MAX_REACH_M:
             raise BadWorldInput(f"it reaches over {MAX_REACH_M // 1000} km from the origin; export it with an offset")
-        shapes = [shape for shape in geometry if shape.tag in ("line", "arc", "spiral", "poly3", "paramPoly3")]
+        shapes = [shape for shape in geometry if shape.tag in SHAPES]
         if not shapes:
             raise BadWorldInput("a <geometry> has no line, arc, spiral, poly3 or paramPoly3")
-        for name in shapes[0].attrib.keys() - {"pRange"}:
+        for name in SHAPES[shapes[0].tag]:
             number(shapes[0], name)
-    planned_m = sum(number(geometry, "length") for geometry in plan)
-    if length_m > planned_m * 1.05 + 1:
+    if length_m > planned_m * 1.05 + 1 or (length_m and not planned_m):
         raise BadWorldInput(f"it is {length_m:g} m long, but its geometry covers {planned_m:g} m")
-    _cubics(xml.findall("elevationProfile/elevation"), "s", 0.0)
 
 
 def _link(xml: Element | None) -> Link | None:
@@ -203,13 +225,14 @@ def _link(xml: Element | None) -> Link | None:
 
 def _section(xml: Element, start_m: float, end_m: float) -> Section:
     lanes = [_lane(lane, start_m) for lane in xml.iterfind("*/lane")]
+    ids = [lane.id for lane in lanes if lane.id]
+    if len(set(ids)) < len(ids) or any(abs(i) > 1 and i - np.sign(i) not in ids for i in ids):
+        raise BadWorldInput(f"the lanes at s = {start_m:g} are not numbered 1, 2, 3 and so on from the centre")
     return Section(start_m, end_m, {lane.id: lane for lane in lanes})
 
 
 def _lane(xml: Element, start_m: float) -> Lane:
     lane_id = int(number(xml, "id"))
-    if abs(lane_id) > 100:
-        raise BadWorldInput(f"{lane_id:g} is too large for a lane's id")
     if lane_id and xml.find("width") is None:
         raise BadWorldInput(f"lane {lane_id} has no <width>, and carla cannot read lanes given by <border>")
     before, after = (
@@ -226,8 +249,18 @@ def _lane(xml: Element, start_m: float) -> Lane:
 
 
 def _cubics(records: list[Element], start: str, base_m: float) -> Cubics:
-    rows = [[base_m + number(record, start, 0.0), *(number(record, c, 0.0) for c in "abcd")] for record in records]
-    return Cubics(np.array(sorted(rows, key=lambda row: row[0])))
+    """Zero up to the first record. A start within a centimetre of the base is a rounding error."""
+    rows = sorted(
+        (
+            [base_m + max(number(record, start, 0.0), 0.0), *(number(record, c, 0.0) for c in "abcd")]
+            for record in records
+        ),
+        key=lambda row: row[0],
+    )
+    if not rows or rows[0][0] > base_m + 0.01:
+        rows.insert(0, [base_m, 0.0, 0.0, 0.0, 0.0])
+    rows[0][0] = base_m
+    return Cubics(np.array(rows))
 
 
 def _mark(xml: Element, lane_id: int, start_m: float) -> Mark:

@@ -49,7 +49,8 @@ class Light:
 
 def read_posts(roads: dict[str, Road]) -> list[Post]:
     """Where the vehicle lights, stop signs and yield signs apply."""
-    posts, named = [], {}
+    posts = []
+    named: dict[str | None, Element] = {}
     for road in roads.values():
         for signal in road.xml.iterfind("signals/signal"):
             if signal.get("type") in LIGHTS or _sign(signal):

@@ -34,26 +34,36 @@ def find_source(name_or_path: str | Path) -> Source:
     return Source(SUFFIX.sub("", path.name), "osm" if suffix and suffix[1].lower() == "osm" else "xodr", _read(path))
 
 
+def known_names() -> list[str]:
+    """The names that need no path."""
+    return ["town", *sorted(SUFFIX.sub("", path.name) for path in _map_files().values())]
+
+
 def _search(given: str) -> Path:
     if Path(given).name != given or os.path.isdir(given):
         cause = "it is a folder" if os.path.isdir(given) else "no such file"
         raise BadWorldInput(f"map {given!r}: {cause}; give an .xodr, .xodr.gz or .osm file")
-    folders = [*os.environ.get("SURREAL_MAPS", "").split(os.pathsep), os.environ.get("CARLA_ROOT")]
-    wanted = SUFFIX.sub("", given).lower()
-    known = {"town": "town"}
-    for folder in filter(None, folders):
-        paths = _maps_in(Path(folder).expanduser())
-        # CARLA's layered towns, such as Town05_Opt, have the roads of the plain ones.
-        for name in (wanted, wanted.removesuffix("_opt"), f"{wanted}_opt"):
-            if name in paths:
-                return paths[name]
-        known |= {name: SUFFIX.sub("", path.name) for name, path in paths.items()}
-    if len(known) == 1:
-        hint = "give a file, `town`, or a name in the folder that SURREAL_MAPS or CARLA_ROOT points to"
-    else:
-        nearest = difflib.get_close_matches(wanted, known, cutoff=0)
-        hint = f"the nearest names are {', '.join(known[name] for name in nearest)}"
+    wanted, paths = SUFFIX.sub("", given).lower(), _map_files()
+    # CARLA's layered towns, such as Town05_Opt, have the roads of the plain ones.
+    for name in (wanted, wanted.removesuffix("_opt"), f"{wanted}_opt"):
+        if name in paths:
+            return paths[name]
+    hint = "give a file, `town`, or a name in the folder that SURREAL_MAPS or CARLA_ROOT points to"
+    if paths:
+        known = {name.lower(): name for name in known_names()}
+        hint = (
+            f"the nearest names are {', '.join(known[x] for x in difflib.get_close_matches(wanted, known, cutoff=0))}"
+        )
     raise BadWorldInput(f"map {given!r} was not found: {hint}")
+
+
+def _map_files() -> dict[str, Path]:
+    """By name in lower case. An earlier folder wins."""
+    folders = [*os.environ.get("SURREAL_MAPS", "").split(os.pathsep), os.environ.get("CARLA_ROOT", "")]
+    found: dict[str, Path] = {}
+    for folder in filter(None, folders):
+        found = _maps_in(Path(folder).expanduser()) | found
+    return found
 
 
 def _maps_in(folder: Path) -> dict[str, Path]:

@@ -51,8 +51,9 @@ def drop_sharp_turns(strips: list[Strip]) -> None:
         way = [lane]
         while len(way) < 3 and len(way[-1].after) == 1 and way[-1].after[0].before == [way[-1]]:
             way.append(way[-1].after[0])  # a turn across a median can be two junction lanes and a stub
-        if all(len(other.after) > 1 for other in lane.before) and all(len(other.before) > 1 for other in way[-1].after):
-            remove(strips, way if sum(s.length_m for s in way[1:]) < SHORTEST_ENDING_M and lane.before else [])
+        is_spare = all(len(s.after) > 1 for s in lane.before) and all(len(s.before) > 1 for s in way[-1].after)
+        if is_spare and sum(strip.length_m for strip in way[1:]) < SHORTEST_ENDING_M and way[-1].after:
+            remove(strips, way)
 
 
 def ends_beside_another(strip: Strip) -> bool:

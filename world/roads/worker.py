@@ -38,4 +38,7 @@ def _from_osm(text: str) -> str:
     settings.proj_string = f"+proj=tmerc +lat_0={number(nodes[0], 'lat')} +lon_0={number(nodes[0], 'lon')}"
     settings.default_lane_width = 3.5
     settings.generate_traffic_lights = True
-    return str(carla.Osm2Odr.convert(tostring(root, encoding="unicode"), settings))
+    try:
+        return str(carla.Osm2Odr.convert(tostring(root, encoding="unicode"), settings))
+    except RuntimeError as error:
+        raise BadWorldInput(f"carla.Osm2Odr found no road for cars in it ({error})") from None
