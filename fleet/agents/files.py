@@ -1,10 +1,10 @@
 """The data files that a researcher can edit, and the one way that files are read here."""
 
 import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import orjson
 import tomli
@@ -30,8 +30,7 @@ def by_name(kind: type[Enum]) -> BeforeValidator:
             return value
         name = "_".join(str(value).upper().replace("-", " ").split())
         if name not in kind.__members__:
-            nearest = difflib.get_close_matches(name, list(kind.__members__), n=1, cutoff=0)[0]
-            raise ValueError(f"{value!r} is unknown; the nearest is {nearest.lower()!r}")
+            raise ValueError(f"{value!r} is unknown; the nearest is {_nearest(name, kind.__members__)}")
         return kind[name]
 
     return BeforeValidator(member)
@@ -99,7 +98,9 @@ def _read(path: Path, model: type[Model], parse: Callable[[str], Any]) -> Model:
         # A misspelt key also leaves the right one missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         key = ".".join(map(str, first["loc"])) or "the whole file"
-        reason = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
+        reason = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            reason = f"unknown key; the nearest is {_nearest(str(first['loc'][-1]), _keys_beside(model, first['loc']))}"
         raise BadFleetInput(one_line(f"{path}: {key}: {reason}")) from None
     except UnicodeDecodeError:
         raise BadFleetInput(f"{path}: not UTF-8 text; save it as UTF-8") from None
@@ -107,6 +108,16 @@ def _read(path: Path, model: type[Model], parse: Callable[[str], Any]) -> Model:
         raise BadFleetInput(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise BadFleetInput(one_line(f"{path}: {error}")) from None
+
+
+def _nearest(name: str, choices: Iterable[str]) -> str:
+    return repr(difflib.get_close_matches(name.lower(), [one.lower() for one in choices], n=1, cutoff=0)[0])
+
+
+def _keys_beside(model: Any, place: tuple[int | str, ...]) -> Iterable[str]:
+    for step in place[:-1]:
+        model = get_args(model)[0] if isinstance(step, int) else model.model_fields[step].annotation
+    return model.model_fields
 
 
 def data_file(name: str, folder: Path | None) -> Path:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from fleet.agents.files import Entry, by_name, read_json
 from fleet.agents.words import PHRASES, Topic, one_line
@@ -16,7 +16,7 @@ class Guideline(Entry):
     text: Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(one_line)]
     when: Annotated[Topic, by_name(Topic)] | None = None
     persona: str | None = None
-    status: Literal["kept", "trial", "dropped"] = "kept"
+    status: Annotated[Literal["kept", "trial", "dropped"], BeforeValidator(lambda name: str(name).lower())] = "kept"
     round: int | None = None  # after which the coach wrote it; None for a user's, which the coach never removes
     evidence: str = ""
     trial: str = ""  # what its trial showed

@@ -74,7 +74,7 @@ def _sensible(scene: str) -> Action:
         return Action.NORMAL_BEHAVIOR
     if topic in (Topic.STOPPED_CAR, Topic.STOP_SIGN):
         return Action.STOP
-    if topic in _SLOW_FOR or PACES[Pace.FAST] in scene:
+    if (topic in _SLOW_FOR and PACES[Pace.SLOW] not in scene) or PACES[Pace.FAST] in scene:
         return Action.SPEED_DOWN
     if topic is Topic.ROUTE_LANE:
         return _CHANGES[Side.LEFT if ROUTES[Side.LEFT] in scene else Side.RIGHT]

@@ -93,6 +93,7 @@ _JUNCTIONS = {
     Junction.GREEN: Topic.GREEN_LIGHT,
     Junction.CLEAR: Topic.JUNCTION,
 }
+_EASE_OFF = {Topic.GIVE_WAY, Topic.CAR_CLOSE, Topic.PEDESTRIAN_FAR}
 _PACE_MATTERS = {Topic.FOLLOWING, Topic.GREEN_LIGHT, Topic.JUNCTION, Topic.CLEAR_ROAD}
 
 
@@ -138,6 +139,8 @@ def _gist(topic: Topic, bands: Bands) -> list[str]:
         detail = FREE_LANES[bands.route_side]
     elif topic in _PACE_MATTERS or bands.pace == Pace.STOPPED:
         detail = PACES[bands.pace]
+    elif topic in _EASE_OFF and bands.pace == Pace.SLOW:  # or slowing down at each answer would end in a crawl
+        detail = PACES[Pace.SLOW]
     elif topic is Topic.SLOW_CAR:
         # Overtaking is offered only where it cannot cost the driver its turn.
         open_road = bands.junction == Junction.NONE and not bands.route_side
