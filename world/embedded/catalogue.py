@@ -66,6 +66,7 @@ _BLUEPRINTS = (
     Blueprint("static.prop.constructioncone", 0.34, 0.34, 0.59, mass_kg=5),
     Blueprint("static.prop.trafficcone01", 0.88, 0.88, 1.13, mass_kg=10),
     Blueprint("static.prop.streetbarrier", 1.21, 0.37, 1.07, mass_kg=30),
+    Blueprint("static.prop.dirtdebris01", 1.86, 1.53, 0.14, mass_kg=50),
     Blueprint("static.prop.trafficwarning", 2.37, 2.87, 3.57, mass_kg=500),
 )
 CATALOGUE = {blueprint.name: blueprint for blueprint in _BLUEPRINTS}
