@@ -48,6 +48,7 @@ def cut_at_changes(strips: list[Strip]) -> None:
 
 def set_limits(strips: list[Strip]) -> None:
     kinds = {strip: _kind(strip) for strip in strips if not strip.junction}
+    _extend_motorways(kinds)
     signed = _carry_signs(strips, kinds)
     own = {strip: signed.get(strip) or _recorded(strip, kind) or kind.value * KMH for strip, kind in kinds.items()}
     for strip, kind in kinds.items():
@@ -57,6 +58,25 @@ def set_limits(strips: list[Strip]) -> None:
         if strip not in kinds:
             around = [other.limit_mps for other in strip.before + strip.after if other in kinds]
             strip.limit_mps = min(around, default=Kind.STREET.value * KMH)
+
+
+def _extend_motorways(kinds: dict[Strip, Kind]) -> None:
+    """A wide road of no stated type and with no pavement is a motorway if it continues one."""
+    reached = [strip for strip, kind in kinds.items() if kind is Kind.MOTORWAY]
+    for strip in reached:
+        for other in strip.before + strip.after + strip.carriageway():
+            is_wide = _lane_count(other) > 1
+            if kinds.get(other) is Kind.STREET and is_wide and not _type(other) and not _has_pavement(other):
+                kinds[other] = Kind.MOTORWAY
+                reached.append(other)
+
+
+def _lane_count(strip: Strip) -> int:
+    return sum(lane.id * strip.lane_id > 0 for lane in strip.section.for_cars())
+
+
+def _has_pavement(strip: Strip) -> bool:
+    return any(lane.type in ("sidewalk", "walking") for lane in strip.section.lanes.values())
 
 
 def _signs(road: Road) -> Iterator[SpeedSign]:
@@ -126,9 +146,8 @@ def _kind(strip: Strip) -> Kind:
     if road_type == "rural":
         return Kind.RURAL
     types = {lane.type for lane in strip.section.lanes.values()}
-    same_way = [lane.type for lane in strip.section.lanes.values() if lane.id * strip.lane_id > 0]
-    width = sum(lane_type in FOR_CARS for lane_type in same_way)
-    if types & {"sidewalk", "walking"}:
+    width = _lane_count(strip)
+    if _has_pavement(strip):
         return Kind.MOTORWAY if speed.mps > FAST_KMH * KMH and width > 2 else Kind.STREET
     has_hard_shoulder = width > 1 and types & {"shoulder", "stop"}
     has_ramp = types & (FOR_CARS - {"driving"})

@@ -42,3 +42,9 @@ def test_a_sign_holds_from_where_it_stands_on_its_own_side_and_straight_on():
     assert kmh(lanes_of(roads, 1)) == [50, 30]
     assert kmh(lanes_of(roads, 1, 1)) == [50, 50]
     assert [kmh(lanes_of(roads, arm, 1)) for arm in (2, 3, 4)] == [[50], [30], [50]]
+
+
+def test_a_wide_road_of_no_type_carries_a_motorway_on():
+    lanes = section(lane(-1), lane(-2))
+    roads = build_roads(opendrive(road(1, lanes, extra=typed("motorway")), road(2, lanes, 100)), "test")
+    assert kmh(roads.graph.lanes) == [90] * 4
