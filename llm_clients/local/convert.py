@@ -28,15 +28,13 @@ def can_convert(folder: Path) -> bool:
     )
 
 
-def convert(folder: Path, target: Path, on_progress: Callable[[float], None]) -> None:
+def convert(folder: Path, target: Path, on_bytes_done: Callable[[int], object]) -> None:
     config = read_json(folder / "config.json")
     writer = gguf.GGUFWriter(target, "llama")
     _describe_network(writer, config)
     _describe_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    shards = sorted(folder.glob("model*.safetensors"))
-    total_bytes, done_bytes = sum(shard.stat().st_size for shard in shards), 0
-    for shard in shards:
+    for shard in sorted(folder.glob("model*.safetensors")):
         for source_name, weights, size_bytes in _tensors(shard):
             name = names.get_name(source_name, try_suffixes=(".weight",))
             if name is None:
@@ -45,8 +43,7 @@ def convert(folder: Path, target: Path, on_progress: Callable[[float], None]) ->
                 writer.add_tensor(name, weights)
             else:
                 writer.add_tensor(name, _quantise(_in_rotary_order(name, weights, config)), raw_dtype=_QUANTISED)
-            done_bytes += size_bytes
-            on_progress(done_bytes / total_bytes)
+            on_bytes_done(size_bytes)
     try:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()

@@ -1,14 +1,12 @@
 """Fetches a model from the Hugging Face hub, and puts its GGUF file in place in one step."""
 
 import shutil
-import sys
 from pathlib import Path
 
 import huggingface_hub
 from filelock import FileLock
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from rich.console import Console
-from rich.progress import Progress
+from huggingface_hub.utils.tqdm import tqdm
 
 from llm_clients.errors import BadLlmInput, Cause, LlmError
 from llm_clients.local.convert import can_convert, convert
@@ -51,10 +49,10 @@ def _build(repo: str, variant: str | None, scratch: Path) -> Path:
         raise unsupported
     for name in weights:
         _fetch(repo, name, scratch)
-    with Progress(console=Console(stderr=True), disable=not sys.stderr.isatty(), transient=True) as progress:
-        task = progress.add_task("Converting", total=1.0)
+    total_bytes = sum((scratch / name).stat().st_size for name in weights)
+    with tqdm(desc="Converting", total=total_bytes, unit="B", unit_scale=True, disable=None) as bar:  # type: ignore[no-untyped-call]
         try:
-            convert(scratch, scratch / "model.gguf", lambda share: progress.update(task, completed=share))
+            convert(scratch, scratch / "model.gguf", bar.update)
         except (LookupError, ValueError, FileNotFoundError):
             shutil.rmtree(scratch)
             raise unsupported from None

@@ -14,6 +14,8 @@ def main() -> None:
     if sys.platform != "win32":
         os.nice(NICENESS)  # before any thread starts, as each has its own priority
     settings = join_parent()
+    # A thread that spins while the other is pre-empted makes each token many times slower on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import xllamacpp
 
     params = xllamacpp.CommonParams()
