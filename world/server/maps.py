@@ -4,6 +4,7 @@ import re
 
 from world.roads.load import compile_roads, load_roads
 from world.roads.network import Roads
+from world.roads.sources import known_names
 from world.server.wire import Refusal
 
 UPLOADED = "OpenDriveMap"
@@ -15,7 +16,7 @@ class Maps:
 
     @property
     def names(self) -> list[str]:
-        return sorted({"town", *(roads.name for roads in self._held.values())})
+        return sorted({*known_names(), *(roads.name for roads in self._held.values())})
 
     def upload(self, opendrive: str) -> None:
         self._held[UPLOADED.casefold()] = compile_roads(opendrive, UPLOADED)
