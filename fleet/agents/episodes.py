@@ -72,8 +72,9 @@ class Episodes:
             self._add(_result(history[-2].observation, observation), history, len(history) - 1)
 
     def happened(self, kind: str, t_s: float, history: Sequence[Recollection]) -> None:
-        if kind in INCIDENTS and history and t_s - history[-1].observation.t_s <= LOOK_BACK_S:
-            self._add(kind, history, len(history))
+        in_force = sum(step.observation.t_s < t_s for step in history)  # this tick's decision has had no effect yet
+        if kind in INCIDENTS and in_force and t_s - history[in_force - 1].observation.t_s <= LOOK_BACK_S:
+            self._add(kind, history, in_force)
 
     def scenes_of(self, topic: Topic | None) -> list[Observation]:
         return [scene for kind, scenes in self._samples.items() if topic in (None, kind) for scene in scenes.values()]

@@ -55,6 +55,8 @@ class Example(Entry):
 
 class DriverTexts(Entry):
     role: str
+    meanings: dict[str, str]  # of a question's lines, by label; one that is switched off is left out
+    actions: str
     safety_criteria: str
     reply: str
     reply_to_several: str

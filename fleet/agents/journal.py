@@ -88,7 +88,7 @@ class Journal:
         counts = self.counts
         if decision.agrees is not None:
             counts.totals.update(compared=1, agreed=decision.agrees)
-        if record["error"] and decision.outcome != "cancelled":
+        if record["error"]:
             self.last_error = record["error"]
         if decision.errand:
             return

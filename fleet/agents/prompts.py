@@ -126,8 +126,10 @@ class Prompter:
     def _system(self, shared: Sequence[Guideline]) -> str:
         texts = self._texts
         reply = texts.reply_to_several if self.several else texts.reply
+        shown = {"Persona": self._personas, "Memory": self.memory_length, "Advice": self._options.guidelines}
         parts = (
-            texts.role,
+            "\n".join([texts.role, *(text for label, text in texts.meanings.items() if shown.get(label, True))]),
+            texts.actions,
             texts.safety_criteria if self._options.safety_criteria else "",
             "\n- ".join([GUIDELINES_HEADING, *(one.with_scope for one in shared)]) if shared else "",
             reply.replace("{keys}", ", ".join(self._fields)),

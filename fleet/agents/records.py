@@ -74,12 +74,14 @@ def _request_record(decision: Decision, request: Request) -> Record:
         record["tokens"] = {"input": uncached, "cached": usage.cached_tokens, "output": usage.output_tokens}
         record["cost_usd"] = trace.cost_usd
         record["inter_token_ms"] = round(1000 * sum(gaps_s) / len(gaps_s), 2) if gaps_s else None
+    if decision.agrees is not None:
+        record["agrees"] = decision.agrees
+    if request.cancelled:
+        return record
     if request.error is not None:
         record["error"], record["cause"] = str(request.error), request.error.cause.value
     elif decision.reply is None:
         record["error"] = f"no clear action in {request.text[:200]!r}"
-    if decision.agrees is not None:
-        record["agrees"] = decision.agrees
     return record
 
 

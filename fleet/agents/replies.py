@@ -23,6 +23,7 @@ _SEPARATORS = re.compile(r"[\s_.*`\"'-]+")
 _FIELD = re.compile(
     r"""["'](\w{1,20})["']\s{0,8}:\s{0,8}(?:"((?:[^"\\]|\\.){0,2000})"|'([^']{0,2000})'|(\d{1,4}|true|false)(?=\W))"""
 )
+_WHOLE_ACTION = re.compile(r'"action"\s{0,8}:\s{0,8}"[^"]{1,30}"', re.IGNORECASE)
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL | re.IGNORECASE)
 _ACTION_LINE = re.compile(r"^[ *-]{0,8}action[ *]{0,4}:(.{1,40})$", re.IGNORECASE | re.MULTILINE)
 
@@ -48,6 +49,12 @@ def parse_replies(text: str, count: int) -> list[Reply | None]:
         if len(actions) == 1 and (action := actions.pop()) is not None:
             return [Reply(action)]
     return replies
+
+
+def ends_an_action(text: str, piece: str) -> bool:
+    """Whether the newest piece of a streaming reply completes an action. Much cheaper than parsing."""
+    start = len(text) - len(piece)
+    return '"' in piece and any(found.end() > start for found in _WHOLE_ACTION.finditer(text, max(0, start - 60)))
 
 
 def numbered(text: str, number_key: str, main_key: str, count: int) -> list[dict[str, Any]]:

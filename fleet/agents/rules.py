@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from fleet.agents.replies import NAMES
-from fleet.agents.words import ADVICE, EGOS, FREE_LANES, PACES, PHRASES, ROUTES, Topic
+from fleet.agents.words import ADVICE, EGOS, FREE_LANES, PACES, PHRASES, ROUTES, SLOWED, Topic
 from fleet.scene import Action, Ego, Pace, Side
 from llm_clients.types import Prompt
 
@@ -66,6 +66,10 @@ def _topic(scene: str) -> Topic:
     return next(found, Topic.CLEAR_ROAD)
 
 
+def _is_slow(scene: str) -> bool:
+    return PACES[Pace.SLOW] in scene or SLOWED in scene
+
+
 def _sensible(scene: str) -> Action:
     topic = _topic(scene)
     if topic in _HALT_FOR:
@@ -74,7 +78,7 @@ def _sensible(scene: str) -> Action:
         return Action.NORMAL_BEHAVIOR
     if topic in (Topic.STOPPED_CAR, Topic.STOP_SIGN):
         return Action.STOP
-    if (topic in _SLOW_FOR and PACES[Pace.SLOW] not in scene) or PACES[Pace.FAST] in scene:
+    if (topic in _SLOW_FOR and not _is_slow(scene)) or PACES[Pace.FAST] in scene:
         return Action.SPEED_DOWN
     if topic is Topic.ROUTE_LANE:
         return _CHANGES[Side.LEFT if ROUTES[Side.LEFT] in scene else Side.RIGHT]
@@ -110,7 +114,7 @@ def _briefed(brief: str, scene: str) -> Action | None:
         return None
     ego = next((ego for ego, phrase in EGOS.items() if phrase in scene), Ego.NONE)
     topic, standing = _topic(scene), PACES[Pace.STOPPED] in scene
-    push_on = Action.SPEED_UP if standing or PACES[Pace.SLOW] in scene else Action.MAINTAIN_SPEED
+    push_on = Action.SPEED_UP if standing or _is_slow(scene) else Action.MAINTAIN_SPEED
     in_the_way = any(PHRASES[one] in scene for one in (Topic.PEDESTRIAN_CLOSE, Topic.STOPPED_CAR))
     if "cut" in brief and ego in (Ego.LEFT_BEHIND, Ego.RIGHT_BEHIND):
         return _CHANGES[Side.LEFT if ego == Ego.LEFT_BEHIND else Side.RIGHT]

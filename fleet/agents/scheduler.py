@@ -11,7 +11,7 @@ from fleet.agents.decision import EPSILON_S, Decision, Question, Request
 from fleet.agents.journal import Journal
 from fleet.agents.options import DecisionOptions
 from fleet.agents.outcomes import Outcomes, failure_of
-from fleet.agents.replies import Reply, parse_replies
+from fleet.agents.replies import Reply, ends_an_action, parse_replies
 from fleet.agents.store import Key, Store, Stored
 from llm_clients.types import Prompt
 
@@ -207,7 +207,7 @@ class Scheduler:
     def streamed(self, request: Request, piece: str) -> None:
         """Give each driver its own action once that has come. Others get it only from a reply that ended well."""
         request.text += piece
-        if '"' not in piece or '"action"' not in request.text[-len(piece) - 48 :]:
+        if not ends_an_action(request.text, piece):
             return
         for asker, reply in zip(request.askers, parse_replies(request.text, len(request.askers)), strict=True):
             if reply is not None and asker.action_wall_s is None:

@@ -37,8 +37,8 @@ PHRASES = {
     Topic.STOP_SIGN: "Stop sign ahead.",
     Topic.GIVE_WAY: "Other traffic goes first at the junction.",
     Topic.CAR_CLOSE: "The gap to the moving car in front is short.",
-    Topic.PEDESTRIAN_FAR: "Pedestrian in the distance.",
-    Topic.RED_LIGHT_FAR: "Red light in the distance.",
+    Topic.PEDESTRIAN_FAR: "Someone is crossing far off.",
+    Topic.RED_LIGHT_FAR: "The next signal, at red, is still far off.",
     Topic.ROUTE_LANE: "Your route needs another lane.",
     Topic.SLOW_CAR: "A slower car holds you up.",
     Topic.FOLLOWING: "You follow a car at a safe distance.",
@@ -53,6 +53,8 @@ PACES = {
     Pace.FAST: "You are too fast.",
 }
 MOVING = "You are moving."
+SLOWED = "You have already eased off."
+ROOM_AHEAD = "There is room ahead."
 FREE_LANES = {Side.LEFT: "The left lane is free.", Side.RIGHT: "The right lane is free."}
 NO_FREE_LANE = "No other lane is free."
 ROUTES = {Side.LEFT: "Your route needs the left lane.", Side.RIGHT: "Your route needs the right lane."}
@@ -93,6 +95,7 @@ _JUNCTIONS = {
     Junction.GREEN: Topic.GREEN_LIGHT,
     Junction.CLEAR: Topic.JUNCTION,
 }
+_ROOM_AHEAD = {Topic.CAR_CLOSE, Topic.PEDESTRIAN_FAR, Topic.RED_LIGHT_FAR, Topic.SLOW_CAR, Topic.FOLLOWING}
 _EASE_OFF = {Topic.GIVE_WAY, Topic.CAR_CLOSE, Topic.PEDESTRIAN_FAR}
 _PACE_MATTERS = {Topic.FOLLOWING, Topic.GREEN_LIGHT, Topic.JUNCTION, Topic.CLEAR_ROAD}
 
@@ -135,12 +138,14 @@ def _free_lanes(bands: Bands) -> list[str]:
 
 
 def _gist(topic: Topic, bands: Bands) -> list[str]:
+    if bands.pace == Pace.STOPPED and topic in _ROOM_AHEAD:
+        return [ROOM_AHEAD, PACES[Pace.STOPPED]]
     if topic is Topic.ROUTE_LANE:
         detail = FREE_LANES[bands.route_side]
     elif topic in _PACE_MATTERS or bands.pace == Pace.STOPPED:
         detail = PACES[bands.pace]
     elif topic in _EASE_OFF and bands.pace == Pace.SLOW:  # or slowing down at each answer would end in a crawl
-        detail = PACES[Pace.SLOW]
+        detail = SLOWED
     elif topic is Topic.SLOW_CAR:
         # Overtaking is offered only where it cannot cost the driver its turn.
         open_road = bands.junction == Junction.NONE and not bands.route_side

@@ -47,7 +47,10 @@ def test_full_words_tell_every_band_apart():
         ({"examples": False}, "I pass it on the left"),
         ({"guidelines": False}, "Mind the gap"),
         ({"guidelines": False}, "Try this"),
+        ({"guidelines": False}, "coach"),
         ({"persona": False}, PERSONAS["calm"]),
+        ({"persona": False}, "Persona"),
+        ({"memory": 0}, "Memory"),
     ],
 )
 def test_a_part_that_is_switched_off_leaves_the_prompt(off, trace):
