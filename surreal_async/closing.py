@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 
 from surreal_async.errors import SurrealError, as_plain
-from surreal_async.links import Link
+from surreal_async.links import Link, ends_episode
 from surreal_async.patience import patiently
 from surreal_async.record.folder import as_json, write_file
 from surreal_async.record.manifest import Manifest
@@ -47,7 +47,10 @@ def _finish_folder(session: Session, manifest: Manifest, cause: BaseException | 
     """Returns a failure that only shows now."""
     session.finish()
     status = session.stopped or "complete"
-    if cause is not None and not (isinstance(cause, SystemExit) and not cause.code):
+    ordinary = (
+        cause is None or ends_episode(session.config, cause) or (isinstance(cause, SystemExit) and not cause.code)
+    )
+    if not ordinary:
         status = "failed" if isinstance(cause, Exception | SystemExit) else "interrupted"
     failure = session.recorder.failure or (_silent_model(session) if status == "complete" else None)
     error = failure or (cause if status == "failed" else None)

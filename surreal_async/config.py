@@ -81,12 +81,12 @@ class Config(_Section):
     def _is_an_address(cls, address: str | None) -> str | None:
         return None if address is None else "{}:{}".format(*host_and_port(address))
 
-    @field_validator("wait_for_ego", "follow")
+    @field_validator("follow")
     @classmethod
-    def _has_a_server(cls, wanted: bool, info: ValidationInfo) -> bool:
-        if wanted and not info.data.get("carla"):
-            raise ValueError("needs a server, as in --carla 127.0.0.1:2000")
-        return wanted
+    def _leaves_the_map_alone(cls, follow: bool, info: ValidationInfo) -> bool:
+        if follow and info.data.get("map"):
+            raise ValueError("a follower drives on the map that the clock's owner loads, so leave `map` unset")
+        return follow
 
 
 def host_and_port(address: str) -> tuple[str, int]:
@@ -99,7 +99,7 @@ def host_and_port(address: str) -> tuple[str, int]:
 
 def load_config(file: str | PathLike[str] | None = None, /, **settings: Any) -> Config:
     """Read a TOML file, if any, and apply settings on top: `vehicles=40, llm="anthropic", fleet={"guard": False}`."""
-    return compose(file, [(key, value, "") for key, value in flatten(settings)])
+    return compose(file, [(key, value, "") for key, value in _flatten(settings)])
 
 
 def compose(
@@ -127,7 +127,7 @@ def compose(
     return config
 
 
-def flatten(settings: Mapping[str, Any]) -> list[tuple[str, Any]]:
+def _flatten(settings: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """Sections' keys one by one, so that they add to the file's section and do not replace it."""
     return [
         pair

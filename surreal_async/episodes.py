@@ -1,16 +1,20 @@
 """Runs a config in the terminal: one session, or as a follower one for each map that the owner loads."""
 
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from typing import Any, TypeAlias
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from surreal_async.config import Config
 from surreal_async.endpoints import Endpoints
-from surreal_async.links import Link
+from surreal_async.links import Link, ends_episode
 from surreal_async.opening import prepare, start_session
 from surreal_async.session import Session
 from surreal_async.signals import Interrupts
 from surreal_async.status import live_status, say, show_summary
+
+if TYPE_CHECKING:
+    from surreal_async.server_link import ServerLink
 
 # Something that lives as long as a session, such as a view of it.
 Companion: TypeAlias = Callable[[Session], AbstractAsyncContextManager[Any]]
@@ -18,7 +22,24 @@ Companion: TypeAlias = Callable[[Session], AbstractAsyncContextManager[Any]]
 
 async def run_episodes(config: Config, companions: list[Companion], interrupts: Interrupts) -> None:
     async with prepare(config) as (link, endpoints):
-        await run_episode(config, link, endpoints, companions, interrupts)
+        folders: list[Path] = []
+
+        @asynccontextmanager
+        async def noting_folder(session: Session) -> AsyncIterator[None]:
+            folders.append(session.folder)
+            yield
+
+        while True:
+            try:
+                await run_episode(
+                    _next_config(config, folders), link, endpoints, [noting_folder, *companions], interrupts
+                )
+                return
+            except Exception as error:
+                if not ends_episode(config, error):
+                    raise
+            say("The clock's owner has loaded a map; filling the town again.")
+            await cast("ServerLink", link).rejoin()
 
 
 async def run_episode(
@@ -42,6 +63,14 @@ async def run_episode(
         if started:
             show_summary(started)
     return session
+
+
+def _next_config(config: Config, folders: list[Path]) -> Config:
+    """Later episodes go inside the first one's folder, and start from what the coach has learned."""
+    if not folders:
+        return config
+    coach = config.coach.model_copy(update={"guidelines_file": folders[-1] / "guidelines.json"})
+    return config.model_copy(update={"out": folders[0] / f"episode-{len(folders) + 1:03d}", "coach": coach})
 
 
 def _opening_line(session: Session) -> str:

@@ -2,6 +2,8 @@
 
 from typing import Any, Protocol
 
+from surreal_async.config import Config
+from surreal_async.errors import as_plain
 from world.compiled import Rows
 from world.embedded.world import EmbeddedWorld
 from world.seam import World
@@ -9,6 +11,8 @@ from world.state import Snapshot
 
 
 class Link(Protocol):
+    kind: str
+
     @property
     def world(self) -> World: ...
 
@@ -26,6 +30,8 @@ class Link(Protocol):
 
 
 class EmbeddedLink:
+    kind = "embedded"
+
     def __init__(self, world: EmbeddedWorld) -> None:
         self.world = world
 
@@ -40,3 +46,12 @@ class EmbeddedLink:
 
     def report(self) -> dict[str, Any]:
         return {}
+
+
+def ends_episode(config: Config, error: BaseException | None) -> bool:
+    """Whether this is the clock's owner loading a map, which is no failure for a follower."""
+    if not config.follow or error is None:
+        return False
+    from world.carla_backend.connection import MapReloaded
+
+    return isinstance(as_plain(error).__cause__, MapReloaded)

@@ -47,9 +47,12 @@ async def open_session(config: Config, client: Any = None) -> AsyncIterator[Sess
 @asynccontextmanager
 async def prepare(config: Config, client: Any = None) -> AsyncIterator[tuple[Link, Endpoints]]:
     """What outlasts a session when the map is reloaded, the spending cap included."""
+    if (config.follow or config.wait_for_ego) and not (config.carla or client):
+        raise BadInput("follow and wait_for_ego need a server, as in --carla 127.0.0.1:2000")
     check_inputs(config)
     link = await _open_link(config, client)
     try:
+        _check_room(config, link.world.roads)
         async with open_endpoints(config) as endpoints:
             yield link, endpoints
     finally:
@@ -84,13 +87,13 @@ async def start_session(config: Config, link: Link, endpoints: Endpoints) -> Asy
         fleet.fill(config.vehicles, config.walkers or 0)
         if not config.follow:
             await link.send(NO_CONTROLS)  # new actors show from the next frame
-        folder = claim(config.out)
+        snapshot, folder = link.world.snapshot(), claim(config.out)
         config = config.model_copy(update={"out": folder})
-        manifest = Manifest(folder, config, roads, endpoints.description)
+        manifest = Manifest(folder, config, link.kind, roads, endpoints.description)
         recorder = Recorder(folder, LABEL, list(fleet.personas), roads.signal_ids)
         recorder.put("guidelines.json", agents.guidelines() if agents else {})
         tasks = await stack.enter_async_context(anyio.create_task_group())
-        session = Session(config, link, fleet, recorder, endpoints, agents, tasks)
+        session = Session(config, link, snapshot, fleet, recorder, endpoints, agents, tasks)
         ending.cover(session, manifest)
         with _steady_ticks():
             yield session
@@ -100,15 +103,21 @@ async def start_session(config: Config, link: Link, endpoints: Endpoints) -> Asy
 
 
 async def _open_link(config: Config, client: Any) -> Link:
-    if config.carla:
+    if config.carla or client:
         from surreal_async.server_link import ServerLink
 
         return await ServerLink.open(config, client)
     name = config.map or "town"
     roads = await patiently(lambda: load_roads(name), f"Compiling the map {name}. Later runs find it in the cache.")
-    check_capacity(roads, config.vehicles)
+    _check_room(config, roads)
     world = await patiently(lambda: EmbeddedWorld(roads, config.step_s, config.seed, config.embedded), COMPILING)
     return EmbeddedLink(world)
+
+
+def _check_room(config: Config, roads: Roads) -> None:
+    check_capacity(roads, config.vehicles)
+    if config.walkers and not len(roads.walkways):
+        raise BadInput(f"walkers: the map {roads.name} has no pavements; set walkers to 0")
 
 
 def _resolve(config: Config, roads: Roads) -> Config:

@@ -49,6 +49,7 @@ class Session(DriverControls):
         self,
         config: Config,
         link: Link,
+        snapshot: Snapshot,
         fleet: Fleet,
         recorder: Recorder,
         endpoints: Endpoints,
@@ -61,7 +62,7 @@ class Session(DriverControls):
         self.model = endpoints.description
         self.hooks: list[Hook] = []
         self.decision_hooks: list[Callable[[dict[str, Any]], None]] = []
-        self.snapshot = self.world.snapshot()  # the latest that a tick has seen
+        self.snapshot = snapshot  # the latest that a tick has seen
         self.ticks = 0
         self.counts = Counts()
         self.rounds = Rounds(self, tasks)

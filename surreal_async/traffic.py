@@ -9,14 +9,12 @@ from typing import Any
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from fleet.inbox import Input
-from surreal_async.config import compose, flatten
+from surreal_async.config import load_config
 from surreal_async.controls import DriverControls
 from surreal_async.errors import SurrealError
 from surreal_async.opening import open_session
 from surreal_async.session import Session
 from surreal_async.signals import BACKEND_OPTIONS
-
-_OWN_CLIENT = "own-client:2000"  # stands in for the address, which a carla.Client does not tell
 
 
 class Traffic(DriverControls):
@@ -26,8 +24,8 @@ class Traffic(DriverControls):
     """
 
     def __init__(self, client: Any, config: str | PathLike[str] | None = None, /, **settings: Any) -> None:
-        given = [*flatten(settings), ("carla", _OWN_CLIENT), ("follow", True)]
-        self._client, self._config = client, compose(config, [(key, value, "") for key, value in given])
+        # Your script owns the clock, so no ego could appear while we waited for one.
+        self._client, self._config = client, load_config(config, **settings | {"follow": True, "wait_for_ego": False})
         self._stack = ExitStack()
         self._portal: BlockingPortal | None = None
         self._session: Session | None = None

@@ -14,14 +14,14 @@ PERSONAS_FILE = "personas.toml"
 
 
 class Manifest:
-    def __init__(self, folder: Path, config: Config, roads: Roads, model: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, config: Config, world: str, roads: Roads, model: dict[str, Any]) -> None:
         """Also copies in what a replay needs besides the inputs."""
         self._path = folder / "run.json"
         self._content = {
             "format_version": FORMAT_VERSION,
             "status": "running",
             "started": _now(),
-            "world": "carla" if config.carla else "embedded",
+            "world": world,
             "map": roads.name,
             "llm": model,
             "config": config.model_dump(mode="json"),
