@@ -9,9 +9,10 @@ import numpy as np
 
 from fleet.driving.engine import Engine
 from fleet.driving.scenes import unpack_bands
-from fleet.driving.state import FAR_M, Cause, Happening
+from fleet.driving.state import FAR_M, LABEL, Cause, Happening
 from fleet.driving.walkers import Crowd
-from fleet.inbox import Inbox, Input
+from fleet.errors import BadFleetInput
+from fleet.inbox import Adopt, Inbox, Input
 from fleet.options import FleetOptions
 from fleet.orders import Orders
 from fleet.personas import load_personas
@@ -22,7 +23,7 @@ from world.compiled import Rows
 from world.seam import World
 from world.state import Lamp, Snapshot
 
-__all__ = ["Fleet", "Tick", "Timing", "check_capacity"]
+__all__ = ["LABEL", "Fleet", "Tick", "Timing", "check_capacity"]
 
 SAME_CRASH_S = 5.0  # contacts of one pair closer together than this are one collision
 _UPKEEP_S = 1.0
@@ -76,6 +77,11 @@ class Fleet:
 
     def check(self, order: Input) -> None:
         """Raise BadFleetInput for an input that could not be carried out."""
+        driver_id = getattr(order, "driver_id", None)
+        if driver_id is not None and not isinstance(order, Adopt):
+            known = driver_id in self._roster.persona_of or driver_id in self._roster.expected
+            if not known and not any(isinstance(o, Adopt) and o.driver_id == driver_id for o in tuple(self.inbox)):
+                raise BadFleetInput(f"actor {driver_id} is not one of the fleet's cars; adopt it first")
         self._orders.check(order)
 
     def tally(self) -> Rows:

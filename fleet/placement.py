@@ -41,7 +41,9 @@ def find_spots(graph: Graph, wandering_costs: Rows) -> Rows:
             point = graph.points[points[k]]
             if point.width_m >= _NARROWEST_M and usable[point.lane] and abs(point.curvature_per_m) < 0.08:
                 pose = (point.x_m, point.y_m, point.z_m, math.atan2(point.uy, point.ux))
-                spots.append((*pose, lanes[point.lane].limit_mps, last_m - s_m[k], stretch[0].is_entry and not order))
+                spots.append(
+                    (*pose, lanes[point.lane].limit_mps, max(last_m - s_m[k], 0.0), stretch[0].is_entry and not order)
+                )
     return np.array(spots, SPOT)
 
 

@@ -7,7 +7,7 @@ from fleet.driving.pace import EXIT_BRAKE_MPS2, after_reaction, end_gap_m, wishe
 from fleet.driving.state import FAR_M, STANDING_MPS, Car, Cause, Happening, Setup, Town, report
 from fleet.driving.yielding import give_way
 from fleet.scene import Action, Source
-from world.compiled import Row, Rows, inner, kernel
+from world.compiled import Rows, inner, kernel
 from world.roads.network import NONE, Graph, Turn
 from world.state import Lamp
 
@@ -70,8 +70,10 @@ def _choose_accel(car: Car, setup: Setup) -> float:
     me.yielding = others.accel_mps2 < 0.3
     standing = me.speed_mps < STANDING_MPS and me.action != Action.STOP
     blocked = me.leader_gap_m < min(15.0, me.gate_m) and abs(me.leader_mps) < STANDING_MPS
-    locked = blocked or (me.yielding and others.other_mps < STANDING_MPS)
-    me.locked_s = me.locked_s + dt_s if me.speed_mps < 1.0 and locked else 0.0
+    me.locked_s = me.locked_s + dt_s if me.speed_mps < 1.0 and blocked else 0.0
+    me.waits_for = NONE
+    if standing and (me.yielding or blocked):
+        me.waits_for = others.other if me.yielding else setup.around.shapes[me.leader].driver
     if me.hold == Cause.RIGHT_OF_WAY or me.hold == Cause.NO_ROOM:
         me.waiting_s += dt_s * standing
     return guarded_accel(car, setup.outputs.notices, wish_mps2)
@@ -126,7 +128,7 @@ def _call_for_help(car: Car, town: Town, notices: Rows) -> None:
     if board.t_s < me.asked_to_move_s + 1.0:
         return
     stuck_s, happening = board.t_s - me.progress_s, NONE
-    if route.count and route.ends and _at_edge(car, town.graph.lanes[route.lanes[route.count - 1]]):
+    if route.count and route.ends and _at_edge(car, town, route.lanes[route.count - 1]):
         happening = Happening.LEFT_MAP.value
     elif board.relocate_after_s and me.crashed_s >= me.progress_s:
         if board.t_s > me.crashed_s + TOW_S:
@@ -139,7 +141,8 @@ def _call_for_help(car: Car, town: Town, notices: Rows) -> None:
 
 
 @inner
-def _at_edge(car: Car, last_lane: Row) -> bool:
+def _at_edge(car: Car, town: Town, last_lane: int) -> bool:
     """Early enough that, with no free spot to go to, the car can still stop."""
     speed_mps = car.me.speed_mps
-    return last_lane.is_exit and end_gap_m(car) < 3.0 + speed_mps * (0.7 + speed_mps / (2.0 * EXIT_BRAKE_MPS2))
+    no_way_on = town.graph.lanes[last_lane].is_exit or town.costs[0, last_lane] > FAR_M
+    return no_way_on and end_gap_m(car) < 3.0 + speed_mps * (0.7 + speed_mps / (2.0 * EXIT_BRAKE_MPS2))

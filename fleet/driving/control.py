@@ -5,6 +5,7 @@ import math
 from fleet.driving.routes import line_at, spot_ahead
 from fleet.driving.state import CURVE_POINTS, STANDING_MPS, Car, clamp
 from world.compiled import Row, inner
+from world.roads.conflicts import GUIDE_M
 from world.roads.network import Graph
 from world.state import AIR_DRAG_PER_M, FULL_BRAKE_MPS2, FULL_THROTTLE_MPS2, ROLLING_DRAG_MPS2
 
@@ -54,18 +55,19 @@ def _learn_pedals(me: Row, dt_s: float) -> None:
 def steer(car: Car, graph: Graph, control: Row) -> None:
     """Feed the line's curvature forward, and correct offset and heading over a distance that grows with speed."""
     me, route, dt_s = car.me, car.route, car.board.dt_s
-    axle_m, preview_m = 0.5 * me.wheelbase_m, me.speed_mps * (STEER_LAG_S + 0.5 * dt_s)
-    here, (offset_m, slope, bend_per_m) = spot_ahead(graph, route, 0.0), line_at(route, 0.0)
-    # With its centre on the line, the car's body turns as the line did half a wheelbase ago.
+    axle_m, preview_m = 0.5 * me.wheelbase_m + GUIDE_M, me.speed_mps * (STEER_LAG_S + 0.5 * dt_s)
+    here, (offset_m, slope, bend_per_m) = spot_ahead(graph, route, GUIDE_M), line_at(route, GUIDE_M)
+    # With its guide point on the line, the car's body turns as the line did where the rear axle is.
     catch_up = min(me.speed_mps * dt_s / axle_m, 1.0)
     me.body_bend_per_m += (here.curvature_per_m + bend_per_m - me.body_bend_per_m) * catch_up
-    lead_m = max(preview_m - axle_m, 0.0)
+    lead_m = GUIDE_M + max(preview_m - axle_m, 0.0)
     coming_per_m = spot_ahead(graph, route, lead_m).curvature_per_m + line_at(route, lead_m)[2]
     curvature_per_m = me.body_bend_per_m + (coming_per_m - me.body_bend_per_m) * min(preview_m / axle_m, 1.0)
     heading_rad = math.atan2(here.ux * me.uy - here.uy * me.ux, here.ux * me.ux + here.uy * me.uy)
     course_rad = heading_rad + axle_m * me.body_bend_per_m - slope
     settle_m = 2.0 + 0.6 * me.speed_mps
-    curvature_per_m -= (clamp(route.offset_m - offset_m, -2.0, 2.0) / settle_m + 1.6 * course_rad) / settle_m
+    aside_m = (me.y_m + GUIDE_M * me.uy - here.y_m) * here.ux - (me.x_m + GUIDE_M * me.ux - here.x_m) * here.uy
+    curvature_per_m -= (clamp(aside_m - offset_m, -2.0, 2.0) / settle_m + 1.5 * course_rad) / settle_m
     gain = _learn_steering(me, dt_s)
     wheel_rad = clamp(math.atan(me.wheelbase_m * curvature_per_m), -_HARD_LOCK_RAD, _HARD_LOCK_RAD)
     full_rad = me.max_steer_rad * _share_of_lock(me)

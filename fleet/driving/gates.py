@@ -19,7 +19,9 @@ YELLOW_S = 3.0
 PATIENCE_S = 15.0  # after which a driver noses in, and priority traffic that can stop lets it
 REROUTE_S = 12.0
 CHAIN_PATIENCE_S = 50.0  # for two lights in a row to be green together
-REQUEUE_S = 6.0
+_TURN_TAKING_S = 5.0
+_IDLE_S = 4.0
+_LONGEST_CIRCLE = 24
 _SPACING_M = 2.5
 _MOVING_MPS = 1.5
 
@@ -143,7 +145,7 @@ def _ask_for_chain(
             last, exit_m = slot, start_m + lane.length_m
         start_m += lane.length_m
     if last + 1 < route.count:
-        need_m = 2.0 * me.half_length_m + 0.5 + _promised_m(car, town, claims, route.lanes[last + 1])
+        need_m = 2.0 * me.half_length_m + 0.5 + _promised_m(car, town, claims, drivers, route.lanes[last + 1])
         if not _has_room(car, town, around, drivers, exit_m, next_line_m, need_m):
             return Cause.NO_ROOM.value
     ticket = _next_ticket(car.board)
@@ -195,15 +197,17 @@ def _is_coming(other: Row, me: Row) -> bool:
 
 
 @inner
-def _promised_m(car: Car, town: Town, claims: Claims, exit_lane: int) -> float:
-    """The room on a lane that cars with tickets are already counting on."""
+def _promised_m(car: Car, town: Town, claims: Claims, drivers: Rows, exit_lane: int) -> float:
+    """The room on a lane that cars with tickets are counting on, or that is kept for those who waited longer."""
     lane, promised_m = town.graph.lanes[exit_lane], 0.0
     for link in range(lane.first_previous, lane.first_previous + lane.previous_count):
         k = claims.first[town.graph.links[link]]
         while k != NONE:
             claim = claims.rows[k]
             k = claim.following
-            if claim.ticket > 0 and claim.driver != car.number and not (claim.onward and claim.speed_mps > _MOVING_MPS):
+            if claim.driver == NONE or claim.driver == car.number or (claim.onward and claim.speed_mps > _MOVING_MPS):
+                continue
+            if claim.ticket > 0 or drivers[claim.driver].waiting_s > car.me.waiting_s + _TURN_TAKING_S:
                 promised_m += claim.length_m + _SPACING_M
     return promised_m
 
@@ -212,8 +216,8 @@ def _promised_m(car: Car, town: Town, claims: Claims, exit_lane: int) -> float:
 def _has_room(car: Car, town: Town, around: Around, drivers: Rows, exit_m: float, line_m: float, need_m: float) -> bool:
     """Whether the car would fit beyond the junction if all that moves there came to a halt at the next line."""
     from_m = exit_m + 1.0
-    for _ in range(6):
-        sight = look_ahead(car, car.route, town.graph, around, from_m, min(exit_m + need_m + 10.0, line_m))
+    for _ in range(10):
+        sight = look_ahead(car, car.route, town.graph, around, from_m, min(exit_m + need_m + 25.0, line_m))
         if sight.shape == NONE:
             break
         shape, rear_m = around.shapes[sight.shape], sight.gap_m + car.me.half_length_m
@@ -241,8 +245,30 @@ def _try_another_way(car: Car, town: Town, first: int) -> None:
 
 
 @inner
-def requeue(car: Car) -> None:
-    """Go to the back of the order. Cars that lock each other in all do so in turn, until one is free to move."""
+def break_deadlock(car: Car, drivers: Rows) -> None:
+    """Go to the back of the order if others wait in vain: this car cannot or will not move, or waits in a circle."""
+    me = car.me
+    head, other = me, me.waits_for
+    for _ in range(_LONGEST_CIRCLE):
+        if other == NONE or other == car.number or other >= len(drivers):
+            break
+        head, other = drivers[other], drivers[other].waits_for
+    head_stays = head.locked_s > _IDLE_S or (head.action == Action.STOP and head.speed_mps < STANDING_MPS)
+    idle = other == NONE and head_stays and not me.yielding
+    in_circle = other == car.number and roll(me) < 0.3
+    if (
+        in_circle
+        and not me.yielding
+        and me.locked_s > _IDLE_S
+        and drivers[me.waits_for].ux * me.ux + drivers[me.waits_for].uy * me.uy < 0.95
+    ):
+        me.squeezes_past, me.squeeze_until_m = me.waits_for, car.route.odometer_m + 3.0
+    elif idle or in_circle:
+        _requeue(car)
+
+
+@inner
+def _requeue(car: Car) -> None:
     ticket = _next_ticket(car.board)
     for slot in range(car.route.count):
         if car.route.tickets[slot]:

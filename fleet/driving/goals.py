@@ -26,7 +26,8 @@ def find_gates(graph: Graph) -> Rows:
         signed = lane.signal != NONE or lane.sign == Sign.STOP
         # On a slip road one drives up to the merge before giving way.
         long_run_in = not signed and len(enter_m) > 0 and enter_m.min() > _LONG_RUN_IN_M
-        gates[number] = (enter_m.min() if long_run_in else lane.stop_line_m, signed or len(enter_m) > 0)
+        gates[number].line_m = enter_m.min() if long_run_in else lane.stop_line_m
+        gates[number].gated = signed or len(enter_m) > 0
     return gates
 
 

@@ -1,18 +1,18 @@
 """The guard: brake at the last moment that still avoids a crash or crossing a line without leave."""
 
 from fleet.driving.kinematics import FULL_NEED_MPS2, braking_need
-from fleet.driving.looking import touching_nose
+from fleet.driving.looking import is_squeezing, touching_nose
 from fleet.driving.pace import end_gap_m
 from fleet.driving.state import Around, Car, Cause, Happening, report
 from world.compiled import Row, Rows, inner
 from world.roads.network import NONE
 from world.state import Kind
 
-STEPS_IN_MPS2 = 4.5  # well inside what a car with weak brakes can do
-LETS_GO_MPS2 = 3.0
+STEPS_IN_MPS2 = 5.0  # inside what a car with weak brakes can do
+LETS_GO_MPS2 = 3.5
 MARGIN_M = 0.8
 _SPELL_S = 2.0  # overrides closer together than this are one
-_CRAWL_MPS = 4.0
+_CRAWL_MPS = 3.0
 
 
 @inner
@@ -56,7 +56,7 @@ def _consider(me: Row, need_mps2: float, cause: int) -> None:
 @inner
 def guarded_accel(car: Car, notices: Rows, wish_mps2: float) -> float:
     me, board = car.me, car.board
-    on_duty = board.guard and car.body.guarded > 0.5
+    on_duty = (board.guard and car.body.guarded > 0.5) or is_squeezing(car)
     me.guarding = on_duty and me.need_mps2 > (LETS_GO_MPS2 if me.guarding else STEPS_IN_MPS2)
     if not me.guarding:
         return wish_mps2

@@ -7,6 +7,7 @@ from world.compiled import Row, inner
 LAG_S = 0.35  # from deciding to brake until the car does
 LEADER_BRAKE_MPS2 = 6.0  # what we allow for in the car ahead
 FULL_NEED_MPS2 = 12.0  # stands for "all that there is"
+_UNEASY_MPS2 = 3.8
 
 
 @inner
@@ -23,8 +24,9 @@ def idm_follow(body: Row, speed_mps: float, gap_m: float, leader_mps: float, tim
     closing_m = speed_mps * (speed_mps - leader_mps) / (2.0 * math.sqrt(body.accel_mps2 * body.brake_mps2))
     wish_m = body.standstill_gap_m + max(speed_mps * time_gap_s + closing_m, 0.0)
     accel_mps2 = body.accel_mps2 * (1.0 - (wish_m / max(gap_m, 0.1)) ** 2)
-    # IDM stamps on the brake when someone cuts in. People do only if they have to.
-    return max(accel_mps2, -max(body.brake_mps2, 1.3 * braking_need(speed_mps, gap_m - 1.0, leader_mps)))
+    need_mps2 = braking_need(speed_mps, gap_m - 1.0, leader_mps)
+    # IDM stamps on the brake when someone cuts in, and is late for a queue. People keep just out of trouble.
+    return min(max(accel_mps2, -max(body.brake_mps2, need_mps2)), max(4.0 * (_UNEASY_MPS2 - need_mps2), -need_mps2))
 
 
 @inner

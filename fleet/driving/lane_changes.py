@@ -103,6 +103,8 @@ def _check_road(car: Car, town: Town, trial: Row, length_m: float) -> int:
     need_m = max(length_m, car.me.speed_mps * (0.5 + car.me.speed_mps / 5.0)) + car.me.half_length_m + 1.0
     for slot in range(trial.count):
         gate = town.gates[trial.lanes[slot]]
+        if graph.lanes[trial.lanes[slot]].conflict_count and start_m < length_m + car.me.half_length_m:
+            return Cause.JUNCTION.value
         if gate.gated:
             return Cause.JUNCTION.value if start_m + min(gate.line_m, 0.0) < need_m else Cause.NONE.value
         start_m += graph.lanes[trial.lanes[slot]].length_m

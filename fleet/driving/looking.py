@@ -1,5 +1,6 @@
 """Perception: sweep the car's width along a path and find what is in the way."""
 
+import math
 from typing import NamedTuple
 
 from fleet.driving.kinematics import LEADER_BRAKE_MPS2
@@ -15,9 +16,10 @@ SLICE_M = 1.05  # half the length of the slice laid on every second lane point
 MARGIN_M = 0.3
 TIGHT_MARGIN_M = 0.05  # once a driver has been locked in for a while
 WALKER_MARGIN_M = 0.3  # on top of the margin
-NOSE_SWING_M2 = 5.0  # times curvature: how far the front corner runs wide
+SWING_M2 = 2.6  # times curvature: how far the nose runs wide and the rear cuts in
 _ERROR_FADES_M = 10.0
 _SQUEEZE_AFTER_S = 4.0
+_NOSE_M = 1.2  # half the length of the front of a car
 
 
 class Sight(NamedTuple):
@@ -27,11 +29,18 @@ class Sight(NamedTuple):
 
 
 @inner
+def is_squeezing(car: Car) -> bool:
+    """Crawling past a car with which it had locked margins, on `touching_nose` alone."""
+    return car.route.odometer_m < car.me.squeeze_until_m
+
+
+@inner
 def look_ahead(car: Car, route: Row, graph: Graph, around: Around, from_m: float, to_m: float) -> Sight:
     """The shape on the route's line that leaves the least room to stop."""
     me = car.me
     half_width_m = me.half_width_m + (TIGHT_MARGIN_M if me.locked_s > _SQUEEZE_AFTER_S else MARGIN_M)
     error_m = route.offset_m - line_at(route, 0.0)[0]
+    squeezed = me.squeezes_past if is_squeezing(car) else car.number
     best, stop_m, start_m = Sight(NONE, FAR_M, 0.0), to_m, -route.s_m
     for slot in range(route.count):
         lane = graph.lanes[route.lanes[slot]]
@@ -40,16 +49,18 @@ def look_ahead(car: Car, route: Row, graph: Graph, around: Around, from_m: float
             if ahead_m > stop_m:
                 return best
             offset_m, slope, bend_per_m = line_at(route, ahead_m)
-            swing_m = min(max(-0.5 * NOSE_SWING_M2 * (point.curvature_per_m + bend_per_m), -0.5), 0.5)
-            offset_m += swing_m + error_m * max(0.0, 1.0 - ahead_m * (1.0 / _ERROR_FADES_M))
+            swing_m = min(SWING_M2 * abs(point.curvature_per_m + bend_per_m), 0.45)
+            offset_m += error_m * max(0.0, 1.0 - ahead_m * (1.0 / _ERROR_FADES_M))
             x_m, y_m = point.x_m - point.uy * offset_m, point.y_m + point.ux * offset_m
-            width_m = half_width_m + abs(swing_m) + 0.5 * abs(slope)
+            width_m = half_width_m + swing_m + 0.5 * abs(slope)
             piece = Box(x_m, y_m, point.ux + 0.0, point.uy + 0.0, SLICE_M, width_m)
             entry = first_entry(around, x_m, y_m)
             while entry != NONE:
                 number = around.entries[entry].shape
                 entry, shape = around.entries[entry].following, around.shapes[number]
                 if shape.driver == car.number or number == best.shape or not _touches(piece, point.z_m, shape):
+                    continue
+                if shape.driver == squeezed:
                     continue
                 edge_m = ahead_m + _near_edge_m(piece, shape, 1.0)
                 speed_mps = shape.vx_mps * piece.ux + shape.vy_mps * piece.uy
@@ -132,11 +143,17 @@ def _look_down(
 
 @inner
 def touching_nose(car: Car, around: Around) -> int:
-    """A solid shape just ahead of the bumper as the car really stands, whatever line it means to take; or NONE."""
+    """A solid shape that the front of the car is about to touch as it really stands and steers, or NONE."""
     me = car.me
-    reach_m = 0.2 + 0.3 * me.speed_mps
-    middle_m = me.half_length_m + reach_m
-    nose = Box(me.x_m + me.ux * middle_m, me.y_m + me.uy * middle_m, me.ux, me.uy, reach_m, me.half_width_m)
+    reach_m = 0.3 + 0.6 * me.speed_mps
+    turn_rad = reach_m * math.tan(me.wheel_rad) / me.wheelbase_m
+    ux, uy = (
+        me.ux * math.cos(turn_rad) - me.uy * math.sin(turn_rad),
+        me.uy * math.cos(turn_rad) + me.ux * math.sin(turn_rad),
+    )
+    axle_m, nose_m = reach_m - 0.5 * me.wheelbase_m, 0.5 * me.wheelbase_m + me.half_length_m - _NOSE_M
+    x_m, y_m = me.x_m + me.ux * axle_m + ux * nose_m, me.y_m + me.uy * axle_m + uy * nose_m
+    nose = Box(x_m, y_m, ux, uy, _NOSE_M, me.half_width_m + 0.03)
     entry = first_entry(around, nose.x_m, nose.y_m)
     while entry != NONE:
         number = around.entries[entry].shape

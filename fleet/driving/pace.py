@@ -4,6 +4,7 @@ import math
 
 from fleet.driving.actions import TOP_OVER_CRUISE
 from fleet.driving.kinematics import approach, idm_follow, idm_free
+from fleet.driving.looking import is_squeezing
 from fleet.driving.state import FAR_M, STANDING_MPS, Around, Car, Town
 from fleet.scene import Action, Source
 from world.compiled import inner
@@ -18,6 +19,7 @@ EXIT_BRAKE_MPS2 = 3.0
 _LONGER_GAP = 1.4  # under `speed_down`
 _SLOWEST_BEND_MPS = 2.0
 _BRIEFED_STOP_MPS2 = 5.5
+_SQUEEZE_MPS = 1.0
 
 
 @inner
@@ -77,6 +79,8 @@ def _for_road(car: Car) -> float:
         accel_mps2 = max(accel_mps2, approach(me.speed_mps, ahead_m, me.bend_mps, 0.5 * car.body.brake_mps2))
     if route.shift_side and route.odometer_m < route.back_at_m + 0.7 * route.shift_length_m:
         accel_mps2 = min(accel_mps2, route.shift_length_m / 1.9 - me.speed_mps)
+    if is_squeezing(car):
+        accel_mps2 = min(accel_mps2, _SQUEEZE_MPS - me.speed_mps)
     return max(accel_mps2, -4.0)
 
 

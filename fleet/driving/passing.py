@@ -3,7 +3,7 @@
 from fleet.driving.lane_changes import LEFT, RIGHT, SHORTEST_CHANGE_M, begin
 from fleet.driving.looking import look_ahead, look_back
 from fleet.driving.routes import copy_route, shift_line, spot_ahead
-from fleet.driving.state import STANDING_MPS, Around, Car, Town
+from fleet.driving.state import STANDING_MPS, Around, Car, Role, Town
 from world.compiled import Row, inner
 from world.roads.network import NONE, Graph
 from world.state import Kind
@@ -20,7 +20,9 @@ def pass_obstacle(car: Car, town: Town, around: Around, trial: Row) -> None:
     if me.leader == NONE or route.shift_side or me.leader_gap_m > 15.0 or abs(me.leader_mps) > STANDING_MPS:
         return
     obstacle = around.shapes[me.leader]
-    if obstacle.driver != NONE or me.speed_mps > _PASSING_MPS or (obstacle.kind != Kind.OTHER and me.locked_s < WAIT_S):
+    if obstacle.driver != NONE or obstacle.role != Role.SOLID or me.speed_mps > _PASSING_MPS:
+        return
+    if me.locked_s < (0.0 if obstacle.kind == Kind.OTHER else WAIT_S if obstacle.kind == Kind.VEHICLE else 4 * WAIT_S):
         return
     spot = spot_ahead(town.graph, route, me.leader_gap_m + me.half_length_m + obstacle.half_length_m)
     aside_m = (obstacle.y_m - spot.y_m) * spot.ux - (obstacle.x_m - spot.x_m) * spot.uy
@@ -36,7 +38,9 @@ def pass_obstacle(car: Car, town: Town, around: Around, trial: Row) -> None:
         shift_line(trial, side, aside_m + side * clear_m, SHORTEST_CHANGE_M)
         trial.passing, trial.home_m, trial.back_at_m = True, 0.0, route.odometer_m + back_m
         sticks_out_m = side * trial.aim_m + me.half_width_m - 0.5 * town.graph.points[spot.point].width_m
-        allowed = sticks_out_m < 0.3 or (side == middle_side and _oncoming_is_clear(car, town.graph, around, end_m))
+        allowed = sticks_out_m < 0.3 or (
+            side == middle_side and sticks_out_m < 3.2 and _oncoming_is_clear(car, town.graph, around, end_m)
+        )
         if allowed and me.gate_m > end_m and look_ahead(car, trial, town.graph, around, 0.0, end_m).shape == NONE:
             begin(car, town, around, trial)
             return

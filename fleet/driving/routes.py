@@ -7,9 +7,11 @@ from fleet.driving.chance import roll
 from fleet.driving.goals import FORBIDDEN_CHANGE_M
 from fleet.driving.state import FAR_M, ROUTE_LANES, Town, clamp
 from world.compiled import Row, inner
+from world.roads.conflicts import GUIDE_M
 from world.roads.network import NONE, Graph, Turn
 
 PLAN_M = 220.0
+_TOLERABLE_QUEUE = 4.0  # cars
 
 
 class Spot(NamedTuple):
@@ -116,15 +118,18 @@ def extend(me: Row, route: Row, town: Town) -> None:
 
 @inner
 def _choose_next(me: Row, town: Town, lane_number: int) -> int:
-    """The cheapest way to the goal, or for a wanderer any way that is no trap."""
+    """The cheapest way to the goal, or for a wanderer any way that is no trap, with a dislike of queues."""
     graph, lane = town.graph, town.graph.lanes[lane_number]
     best, least = NONE, math.inf
     for link in range(lane.first_next, lane.first_next + lane.next_count):
         option = graph.links[link]
+        if town.costs[0, option] == math.inf and town.costs[0, lane_number] < math.inf:
+            continue
         trap_m = town.costs[0, option] if town.costs[0, option] >= FORBIDDEN_CHANGE_M else 0.0
         cost_m = town.costs[me.goal, option] if me.goal else math.inf
         if cost_m == math.inf:
             weight = 2.0 if graph.lanes[option].turn == Turn.STRAIGHT else 1.0
+            weight /= (1.0 + town.gates[option].queue / _TOLERABLE_QUEUE) ** 3
             cost_m = FAR_M + min(trap_m, FAR_M) - math.log(1.0 - roll(me)) / weight
         if cost_m < least:
             best, least = option, cost_m
@@ -142,7 +147,7 @@ def shift_line(route: Row, side: int, aim_m: float, length_m: float) -> None:
     """Swing from where the car is to a new offset."""
     route.shift_side, route.passing = side, False
     route.from_m, route.aim_m, route.home_m = route.offset_m, aim_m, aim_m
-    route.shift_at_m = route.back_at_m = route.odometer_m
+    route.shift_at_m = route.back_at_m = route.odometer_m + GUIDE_M
     route.shift_length_m = length_m
 
 

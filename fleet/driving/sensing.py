@@ -5,7 +5,7 @@ import math
 from fleet.driving.claims import claim_route, clear_claims
 from fleet.driving.lane_changes import show_intent
 from fleet.driving.routes import extend, keep_line, start_route, track
-from fleet.driving.state import FAR_M, Car, Setup, Town
+from fleet.driving.state import FAR_M, Car, Cars, Setup, Town
 from fleet.driving.strangers import foresee
 from fleet.driving.surroundings import add_actor, clear
 from world.compiled import Row, Rows, inner, kernel
@@ -14,6 +14,8 @@ from world.roads.network import NONE
 
 _JUMP_M = 3.0
 _LOST_M = 7.0
+_QUEUE_MEMORY_S = 30.0
+_QUEUE_FADES_M = 150.0
 
 
 @kernel
@@ -23,6 +25,8 @@ def sense(setup: Setup, actors: Rows, lights: Rows, t_s: float, dt_s: float) -> 
     clear(around, board)
     clear_claims(setup.claims, board)
     _match(setup, actors)
+    if math.floor(t_s) > math.floor(t_s - dt_s):
+        _count_queues(town, cars)
     for number in range(len(cars.drivers)):
         car = Car(number, cars.drivers[number], cars.routes[number], cars.bodies[number], cars.tallies[number], board)
         if car.me.actor != NONE and not actors[car.me.actor].dormant:
@@ -52,6 +56,20 @@ def _match(setup: Setup, actors: Rows) -> None:
             board.absent -= 1
         elif actors[row].ego and board.ego == NONE:
             board.ego = row
+
+
+@inner
+def _count_queues(town: Town, cars: Cars) -> None:
+    """Once a second."""
+    for number in range(len(town.gates)):
+        gate, lane, beyond = town.gates[number], town.graph.lanes[number], math.inf
+        for link in range(lane.first_next, lane.first_next + lane.next_count):
+            beyond = min(beyond, town.gates[town.graph.links[link]].queue)
+        gate.standing *= 1.0 - 1.0 / _QUEUE_MEMORY_S
+        gate.queue = gate.standing + (beyond / (1.0 + lane.length_m / _QUEUE_FADES_M) if lane.next_count else 0.0)
+    for number in range(len(cars.drivers)):
+        if cars.routes[number].count and cars.drivers[number].speed_mps < 1.0:
+            town.gates[cars.routes[number].lanes[0]].standing += 1.0 / _QUEUE_MEMORY_S
 
 
 @inner

@@ -73,6 +73,9 @@ DRIVER = record(
     gate_lane="i8",
     hold="u1",  # the Cause that keeps it at that line
     yielding="?",  # slowing for a car in the junction
+    waits_for="i8",  # the driver that it stands for, or NONE
+    squeezes_past="i8",
+    squeeze_until_m="f8",  # on the odometer
     cruise_mps="f8",
     bend_at_m="f8",  # on the odometer: the bend or limit that binds
     bend_mps="f8",
@@ -97,7 +100,7 @@ DRIVER = record(
     think_at_s="f8",
     ponder_at_s="f8",
     waiting_s="f8",  # at a line, for other traffic
-    locked_s="f8",  # standing in wait for something that also stands
+    locked_s="f8",  # standing behind something that also stands
     ready_s="f8",  # standing with the way clear
     progress_m="f8",
     progress_s="f8",
@@ -193,7 +196,8 @@ CLAIM = record(
 )
 
 # `line_m`: where a bumper waits for leave to enter, from the lane's start.
-GATE = record(line_m="f8", gated="?")
+# `standing`: cars lately standing on the lane. `queue`: those, and fewer of those beyond it by the best way on.
+GATE = record(line_m="f8", standing="f8", queue="f8", gated="?")
 NOTICE = record(driver="i8", happening="u1", cause="u1", action="u1")
 DUE = record(
     driver_id="i8",

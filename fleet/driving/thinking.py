@@ -4,7 +4,7 @@ import math
 
 from fleet.driving.actions import age_action
 from fleet.driving.chance import roll
-from fleet.driving.gates import REQUEUE_S, ask_leave, find_gate, requeue
+from fleet.driving.gates import ask_leave, break_deadlock, find_gate
 from fleet.driving.lane_changes import (
     LEFT,
     RIGHT,
@@ -15,12 +15,12 @@ from fleet.driving.lane_changes import (
     route_side,
     try_side,
 )
-from fleet.driving.looking import look_ahead
+from fleet.driving.looking import SWING_M2, look_ahead
 from fleet.driving.pace import read_road
 from fleet.driving.passing import pass_obstacle
-from fleet.driving.routes import cut_route, extend, keep_line, spot_on
+from fleet.driving.routes import cut_route, extend, keep_line, spot_ahead
 from fleet.driving.scenes import watch_scene
-from fleet.driving.state import Around, Car, Cause, Happening, Setup, Town, clamp, report
+from fleet.driving.state import FAR_M, Around, Car, Cause, Happening, Setup, Town, clamp, report
 from fleet.scene import Action
 from world.compiled import Row, Rows, inner, kernel
 from world.roads.network import NONE
@@ -49,11 +49,12 @@ def think(setup: Setup, actors: Rows, lights: Rows) -> None:
         if ponders:
             me.ponder_at_s = _next_time(me.ponder_at_s, PONDER_S, board.t_s)
             _ponder(car, town, notices)
+            break_deadlock(car, cars.drivers)
+        _find_leader(car, town, around)
         if thinks or me.change_pending:
             _mind_lanes(car, town, around, trial, notices, ponders)
-        range_m = me.half_length_m + 22.0 + car.body.standstill_gap_m + me.speed_mps * (1.5 + me.speed_mps / 5.0)
-        sight = look_ahead(car, car.route, town.graph, around, me.half_length_m - 0.5, range_m)
-        me.leader, me.leader_gap_m, me.leader_mps = sight
+            if me.changed_lane_s == board.t_s:
+                _find_leader(car, town, around)
         find_gate(car, town, around, cars.drivers, lights)
         if thinks:
             me.think_at_s = _next_time(me.think_at_s, THINK_S, board.t_s)
@@ -64,6 +65,15 @@ def think(setup: Setup, actors: Rows, lights: Rows) -> None:
 
 
 @inner
+def _find_leader(car: Car, town: Town, around: Around) -> None:
+    me = car.me
+    range_m = me.half_length_m + 22.0 + car.body.standstill_gap_m + me.speed_mps * (1.5 + me.speed_mps / 5.0)
+    me.leader, me.leader_gap_m, me.leader_mps = look_ahead(
+        car, car.route, town.graph, around, me.half_length_m - 0.5, range_m
+    )
+
+
+@inner
 def _next_time(due_s: float, period_s: float, t_s: float) -> float:
     """Keeps each driver's own phase, which spreads the work and the questions over the ticks."""
     return due_s + period_s * (1.0 + math.floor((t_s - due_s) / period_s))
@@ -71,22 +81,31 @@ def _next_time(due_s: float, period_s: float, t_s: float) -> float:
 
 @inner
 def _ponder(car: Car, town: Town, notices: Rows) -> None:
-    """Once a second: attention, place in the lane, the destination, and breaking a deadlock."""
+    """Once a second: attention, place in the lane, and the destination."""
     me, route, body, t_s = car.me, car.route, car.body, car.board.t_s
     me.blind_to_vehicles, me.blind_to_walkers = roll(me) < body.ignore_vehicles, roll(me) < body.ignore_walkers
     if roll(me) < body.lapses_per_min / 60.0:
         me.lapse_until_s = t_s + body.lapse_s
     if not route.shift_side:
-        width_m = town.graph.points[spot_on(town.graph, route.lanes[0], route.s_m).point].width_m
-        slack_m = 0.0 if me.gate_m < 10.0 else max(0.5 * width_m - me.half_width_m - 0.35, 0.0)
-        keep_line(route, clamp(clamp(body.lane_offset_m, -slack_m, slack_m), route.home_m - 0.1, route.home_m + 0.1))
+        slack_m = _slack_m(car, town)
+        keep_line(route, clamp(clamp(body.lane_offset_m, -slack_m, slack_m), route.home_m - 0.15, route.home_m + 0.15))
     if me.goal and math.hypot(me.goal_x_m - me.x_m, me.goal_y_m - me.y_m) < _ARRIVED_M + 0.5 * me.speed_mps:
         me.goal = 0
         report(car, notices, Happening.ARRIVED.value, Cause.NONE.value)
     if me.replans:
         _replan(car, town)
-    if me.locked_s > REQUEUE_S and roll(me) < 0.25:
-        requeue(car)
+
+
+@inner
+def _slack_m(car: Car, town: Town) -> float:
+    """How far off the lane's centre a driver may ride: not at all in tight bends, or where lanes cross."""
+    graph, me = town.graph, car.me
+    slack_m = FAR_M
+    for step in range(4):
+        point = graph.points[spot_ahead(graph, car.route, step * (2.0 + me.speed_mps)).point]
+        room_m = 0.5 * point.width_m - me.half_width_m - 0.35 - SWING_M2 * abs(point.curvature_per_m)
+        slack_m = min(slack_m, 0.0 if town.gates[point.lane].gated else max(room_m, 0.0))
+    return slack_m
 
 
 @inner

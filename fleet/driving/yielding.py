@@ -14,13 +14,13 @@ _HOPELESS_MPS2 = 9.0  # braking would only leave the car standing in a stranger'
 class Yield(NamedTuple):
     accel_mps2: float  # the most that comfort allows
     need_mps2: float
-    other_mps: float  # the speed of the car that binds
+    other: int  # the driver that binds, or NONE
 
 
 @inner
 def give_way(car: Car, town: Town, claims: Claims) -> Yield:
     route, graph = car.route, town.graph
-    accel_mps2, need_mps2, other_mps, start_m = FAR_M, 0.0, 0.0, -route.s_m
+    accel_mps2, need_mps2, other, start_m = FAR_M, 0.0, NONE, -route.s_m
     for slot in range(route.count):
         number, ticket = route.lanes[slot], route.tickets[slot]
         lane = graph.lanes[number]
@@ -36,9 +36,9 @@ def give_way(car: Car, town: Town, claims: Claims) -> Yield:
                     one = _keep_clear(car, conflict, claim, start_m, town.gates[number].line_m)
                     need_mps2 = max(need_mps2, one.need_mps2)
                     if one.accel_mps2 < accel_mps2:
-                        accel_mps2, other_mps = one.accel_mps2, one.other_mps
+                        accel_mps2, other = one.accel_mps2, one.other
         start_m += lane.length_m
-    return Yield(accel_mps2, need_mps2, other_mps)
+    return Yield(accel_mps2, need_mps2, other)
 
 
 @inner
@@ -50,20 +50,20 @@ def _goes_first(car: Car, conflict: Row, claim: Row, ticket: int, start_m: float
         return _stranger_is_in_the_way(car, conflict, claim, start_m)
     inside, other_inside = enter_m < -1.0, other_enter_m < -1.0
     if inside and other_inside:
-        return conflict.meeting == Meeting.MERGE and _lead_m(conflict, claim, start_m) > 0.0
+        return _is_ahead(conflict, claim, start_m)
     return other_inside if inside != other_inside else claim.ticket < ticket
 
 
 @inner
-def _lead_m(conflict: Row, claim: Row, start_m: float) -> float:
-    """How much nearer the other car's centre is to the end of a merge."""
-    return start_m + conflict.leave_m - (conflict.other_leave_m - claim.at_m)
+def _is_ahead(conflict: Row, claim: Row, start_m: float) -> bool:
+    """Whether the other car is nearer to being safely ahead of this one than this one is of it."""
+    return claim.at_m + start_m - conflict.lead_m > -(claim.at_m + start_m) - conflict.other_lead_m
 
 
 @inner
 def _stranger_is_in_the_way(car: Car, conflict: Row, claim: Row, start_m: float) -> bool:
     me, enter_m, other_enter_m = car.me, start_m + conflict.enter_m, conflict.other_enter_m - claim.at_m
-    if conflict.meeting == Meeting.MERGE and _lead_m(conflict, claim, start_m) > 0.0:
+    if conflict.meeting == Meeting.MERGE and _is_ahead(conflict, claim, start_m):
         return True
     if enter_m < -0.5 or braking_need(me.speed_mps, enter_m + 1.5, 0.0) > _HOPELESS_MPS2:
         return False
@@ -78,15 +78,15 @@ def _stranger_is_in_the_way(car: Car, conflict: Row, claim: Row, start_m: float)
 
 @inner
 def _keep_clear(car: Car, conflict: Row, claim: Row, start_m: float, line_m: float) -> Yield:
-    """Stop short of the conflict or, where the lanes run together, fall in behind: whichever asks less."""
+    """Stop short of the conflict, or follow the other car as if the two lanes were one: whichever asks less."""
     me, enter_m = car.me, start_m + conflict.enter_m
-    wait_m, at_line_m = enter_m - 0.5, start_m + line_m - me.half_length_m - 0.5
+    wait_m, at_line_m = enter_m - 1.2, start_m + line_m - me.half_length_m - 0.5
     if conflict.enter_m < 3.0 and braking_need(me.speed_mps, at_line_m + 1.0, 0.0) < car.body.brake_mps2 + 1.5:
         wait_m = min(wait_m, at_line_m)  # not worth nosing in
     accel_mps2 = approach(me.speed_mps, wait_m, 0.0, car.body.brake_mps2)
     need_mps2 = braking_need(me.speed_mps, enter_m + 0.4, 0.0)
-    gap_m = _lead_m(conflict, claim, start_m) - me.half_length_m - 0.5 * claim.length_m
-    if conflict.meeting == Meeting.MERGE and gap_m > 0.0:
+    gap_m = claim.at_m + start_m - conflict.lead_m - max(me.half_length_m + 0.5 * claim.length_m - 5.0, 0.0)
+    if gap_m > 0.0:
         accel_mps2 = max(accel_mps2, idm_follow(car.body, me.speed_mps, gap_m, claim.speed_mps, car.body.time_gap_s))
         need_mps2 = min(need_mps2, braking_need(me.speed_mps, gap_m - 1.0, claim.speed_mps))
-    return Yield(accel_mps2, need_mps2, claim.speed_mps)
+    return Yield(accel_mps2, need_mps2, claim.driver)

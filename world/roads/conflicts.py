@@ -12,8 +12,9 @@ from world.roads.network import CONFLICT, NONE, Meeting, Sign, Turn
 
 # A large ordinary car with room for steering error.
 HALF_LENGTH_M = 2.8
-HALF_WIDTH_M = 1.25
-REAR_AXLE_M = 1.2  # behind the centre; it makes the nose swing wide in a bend
+HALF_WIDTH_M = 1.35
+GUIDE_M = 1.2  # drivers keep the point this far ahead of the car's centre on their line
+_GUIDE_TO_REAR_AXLE_M = 2.6
 
 
 def find_conflicts(lanes: Rows, points: Rows, links: Rows, left_hand: bool) -> Rows:
@@ -26,16 +27,20 @@ def find_conflicts(lanes: Rows, points: Rows, links: Rows, left_hand: bool) -> R
         approaches = {number: _Approach(number, lanes, points, links, left_hand) for number in members}
         through = {a.road for a in approaches.values() if a.turn == Turn.STRAIGHT}
         for a, b in combinations(approaches.values(), 2):
-            a_from, a_to, b_from, b_to = _touching(a.points, b.points)
+            a_from, a_to, b_from, b_to, b_lead_m, a_lead_m = _touching(a.points, a.lane.step_m, b.points, b.lane.step_m)
             if a_to < 0:
                 continue
             a_span, b_span = a.span_m(a_from, a_to), b.span_m(b_from, b_to)
             abreast = min(_alignment(a.points[i], b.points[j]) for i, j in ((a_from, b_from), (a_to, b_to))) > 0.9
             merging = abreast or a.after & b.after
+            if a.after & b.after:  # beyond the junction they are in one lane
+                further_m = b.lane.length_m - a.lane.length_m
+                b_lead_m = max(b_lead_m, further_m + 2 * HALF_LENGTH_M)
+                a_lead_m = max(a_lead_m, 2 * HALF_LENGTH_M - further_m)
             meeting = Meeting.DIVERGE if a.before & b.before else Meeting.MERGE if merging else Meeting.CROSS
             order = _order(a, b, through, left_hand)
-            found[a.number].append((*a_span, *b_span, b.number, meeting, order < 0))
-            found[b.number].append((*b_span, *a_span, a.number, meeting, order > 0))
+            found[a.number].append((*a_span, *b_span, b_lead_m, a_lead_m, b.number, meeting, order < 0))
+            found[b.number].append((*b_span, *a_span, a_lead_m, b_lead_m, a.number, meeting, order > 0))
     counts = np.array([len(found[number]) for number in range(len(lanes))], np.int32)
     lanes["conflict_count"], lanes["first_conflict"] = counts, np.cumsum(counts) - counts
     return np.array([row for number in range(len(lanes)) for row in sorted(found[number])], CONFLICT)
@@ -57,7 +62,10 @@ class _Approach:
         self.cuts_across = self.turn == (Turn.RIGHT if left_hand else Turn.LEFT)
 
     def span_m(self, first: int, last: int) -> tuple[float, float]:
-        return max(first - 1, 0) * self.lane.step_m, min((last + 1) * self.lane.step_m, self.lane.length_m)
+        """Of the car's centre. At the lane's end it stays in conflict until the centre is out too."""
+        enter_m = max((first - 1) * self.lane.step_m - GUIDE_M, 0.0)
+        at_end = last == len(self.points) - 1
+        return enter_m, self.lane.length_m if at_end else max((last + 1) * self.lane.step_m - GUIDE_M, enter_m)
 
     def rank(self, through: set[tuple[int, bool]]) -> tuple[bool, ...]:
         """Higher goes first: a light, no sign, the ring, a road that carries on, the wider road."""
@@ -85,15 +93,16 @@ def _order(a: _Approach, b: _Approach, through: set[tuple[int, bool]], left_hand
 
 @inner
 def _car_at(point: Row) -> Box:
-    slip_rad = -min(max(REAR_AXLE_M * point.curvature_per_m, -0.5), 0.5)
+    slip_rad = -min(max(_GUIDE_TO_REAR_AXLE_M * point.curvature_per_m, -0.5), 0.5)
     cos, sin = math.cos(slip_rad), math.sin(slip_rad)
     ux, uy = point.ux * cos - point.uy * sin, point.ux * sin + point.uy * cos
-    return Box(np.float64(point.x_m), np.float64(point.y_m), ux, uy, HALF_LENGTH_M, HALF_WIDTH_M)
+    return Box(point.x_m - GUIDE_M * ux, point.y_m - GUIDE_M * uy, ux, uy, HALF_LENGTH_M, HALF_WIDTH_M)
 
 
 @kernel
-def _touching(a: Rows, b: Rows) -> tuple[int, int, int, int]:
-    """The first and last point of each lane at which a car could touch one on the other."""
+def _touching(a: Rows, a_step_m: float, b: Rows, b_step_m: float) -> tuple[int, int, int, int, float, float]:
+    """The first and last point of each lane at which a car could touch one on the other, and the safe leads."""
+    b_lead_m = a_lead_m = -math.inf
     a_from, a_to, b_from, b_to = len(a), -1, len(b), -1
     reach_m2 = 4 * (HALF_LENGTH_M**2 + HALF_WIDTH_M**2)
     for i in range(len(a)):
@@ -102,4 +111,6 @@ def _touching(a: Rows, b: Rows) -> tuple[int, int, int, int]:
             near = (a[i].x_m - b[j].x_m) ** 2 + (a[i].y_m - b[j].y_m) ** 2 < reach_m2
             if near and abs(a[i].z_m - b[j].z_m) < LEVEL_M and overlap(car, _car_at(b[j])):
                 a_from, a_to, b_from, b_to = min(a_from, i), i, min(b_from, j), max(b_to, j)
-    return a_from, a_to, b_from, b_to
+                b_lead_m = max(b_lead_m, j * b_step_m - i * a_step_m)
+                a_lead_m = max(a_lead_m, i * a_step_m - j * b_step_m)
+    return a_from, a_to, b_from, b_to, b_lead_m, a_lead_m
