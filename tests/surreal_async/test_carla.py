@@ -168,7 +168,8 @@ def test_traffic_takes_orders_in_a_synchronous_script(client, tmp_path):
         ("aggressive", "Hurry.")
     }
     assert [event["actor_id"] for event in run.events("vanished")] == [victim]
-    assert traffic.summary()["model_share"] > 0.85 and roles(world) == ["mine"]
+    assert rows[rows.frame == frames[-1]].source.isin(["fresh", "reused"]).mean() > 0.8
+    assert traffic.summary() == run.summary and roles(world) == ["mine"]
     with pytest.raises(SurrealError, match="not running"):
         traffic.step()
 

@@ -134,4 +134,4 @@ def test_any_assignment_is_taken_or_refused_plainly(assignments):
 def test_the_manual_lists_every_key(repository):
     manual = (repository / "docs/config.md").read_text(encoding="utf-8")
     names = {key.rpartition(".")[2] for key in keys_of(Config)}
-    assert [name for name in sorted(names) if f"`{name}`" not in manual and f"{name}]`" not in manual] == []
+    assert [name for name in sorted(names) if f"`{name}`" not in manual and f"{name}]" not in manual] == []

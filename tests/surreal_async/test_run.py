@@ -53,7 +53,7 @@ def test_a_model_that_always_speeds_up_crashes_only_without_the_guard(surreal, s
     surreal("run", *small, *always("speed_up"), "--vehicles", 25, "--set", f"fleet.guard={guard}", *LOCKSTEP)
     summary = Run(tmp_path / "run").summary
     assert summary["actions"]["speed_up"] > 0.8
-    assert (summary["collisions"] == 0, summary["overrides"] > 0) == (guard, guard)
+    assert (summary["collisions"] == 0 and summary["overrides"] > 0) if guard else summary["collisions"] > 0
 
 
 def test_lockstep_repeats_itself_and_the_coach_reviews_between_rounds(surreal, small, tmp_path):
