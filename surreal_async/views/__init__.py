@@ -1,0 +1,1 @@
+"""What people look at: the page kit, the report and the live view."""
