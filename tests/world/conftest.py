@@ -1,6 +1,8 @@
+import time
+
 import pytest
 
-from tests.world.serving import serving, take_clock
+from tests.world.serving import QUIET_S, serving, take_clock
 from world.roads.load import load_roads
 
 
@@ -12,13 +14,18 @@ def town():
 @pytest.fixture(scope="session")
 def shared_server():
     with serving() as server:
+        server.client()
         yield server
 
 
 @pytest.fixture
 def server(shared_server):
     """Free-running, on an empty town."""
-    shared_server.client().load_world("town")
+    janitor = shared_server.clients[0]
+    take_clock(janitor.get_world())
+    time.sleep(QUIET_S)
+    del shared_server.clients[1:]
+    janitor.load_world("town")
     return shared_server
 
 

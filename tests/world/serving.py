@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -18,15 +19,18 @@ from world.state import CONTROL, Pose
 HOST = "127.0.0.1"
 ROOT = Path(__file__).parents[2]
 PROTOCOL = version("carla")
+QUIET_S = 0.05  # in which clients finish with what the server last sent
 
 
 class Server(NamedTuple):
     port: int
     process: subprocess.Popen
+    clients: list  # kept, since the carla library can abort if a client is freed while it takes in a frame
 
     def client(self, timeout_s=30.0):
         client = carla.Client(HOST, self.port, worker_threads=1)
         client.set_timeout(timeout_s)
+        self.clients.append(client)
         return client
 
 
@@ -37,9 +41,10 @@ def serving(map_name="town", **options):
     command = [sys.executable, "-m", "world.server", "--map", str(map_name), "--options", settings]
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT) as process:
         try:
-            yield Server(int(process.stdout.readline()), process)
+            yield (_server := Server(int(process.stdout.readline()), process, []))
         finally:
             process.kill()
+            time.sleep(QUIET_S)
 
 
 def take_clock(world, step_s=0.05):

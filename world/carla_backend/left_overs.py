@@ -20,7 +20,7 @@ def clear_left_overs(connection: Connection, unfreeze: bool = False) -> int:
     """
     with connection.calling("clear left-over actors"):
         world = connection.client.get_world()
-        frozen = not _is_ticking(world)
+        frozen = not is_ticking(world)
         if frozen:
             world.tick()  # the list of actors comes with a frame
         role = connection.options.role_name
@@ -37,7 +37,7 @@ def clear_left_overs(connection: Connection, unfreeze: bool = False) -> int:
     return sum(not reply.error for reply in replies)
 
 
-def _is_ticking(world: Any) -> bool:
+def is_ticking(world: Any) -> bool:
     try:
         world.wait_for_tick(PATIENCE_S)
     except RuntimeError as error:

@@ -51,5 +51,4 @@ async def _serve(
     on_ready(port)
     while True:
         await asyncio.sleep(1 / simulator.options.free_running_hz)
-        if not simulator.settings.synchronous:
-            simulator.step()
+        simulator.run_free()

@@ -27,6 +27,8 @@ from world.server.wire import (
 )
 
 LONGEST_VARIABLE_STEP_S = 0.1
+# The client that loads a map closes its stream, and can abort if a frame arrives just then.
+QUIET_AFTER_LOAD_S = 0.1
 MAX_SENSORS = 5_000
 DEEPEST_ATTACHMENT = 8
 TCP = 1
@@ -55,23 +57,17 @@ class Simulator:
         self._sensors.clear()
         self._begin(episode, map_changed=True)
 
-    def step(self, map_changed: bool = False) -> int:
+    def step(self) -> int:
         """Make a frame and send it. Its number is returned only then, as the client spins until it has that frame."""
-        episode, now = self.episode, time.monotonic()
-        dt_s = self.settings.step_s or min(max(now - self._stepped_at, 1e-4), LONGEST_VARIABLE_STEP_S)
-        self._stepped_at = now
-        self.frame += 1
-        if self.options.large_map:
-            episode.put_far_actors_to_sleep(self.settings.actor_active_distance_m)
-        episode.step(dt_s)
-        for sensor in self._sensors.values():
-            sensor.report(episode, self.frame)
-        header = STATE_HEADER.pack(self.episode_id, now, dt_s, map_changed)
-        t_s, stream = episode.world.snapshot().t_s, self.streams[WORLD_STREAM]
-        state = message(self.dialect.world_state_type, self.frame, t_s, Transform(), header, *episode.states())
-        stream.greeting = state if self.options.replay_last_frame else None
-        stream.send(state)
+        self.streams[WORLD_STREAM].send(self._make_frame())
+        self._map_changed = False
         return self.frame
+
+    def run_free(self) -> None:
+        """Step, unless that is left to the clients."""
+        settling = self._map_changed and time.monotonic() < self._stepped_at + QUIET_AFTER_LOAD_S
+        if not (self.settings.synchronous or settling):
+            self.step()
 
     def token(self, stream: int) -> bytes:
         return TOKEN.pack(stream, self.stream_port, TCP, 0)
@@ -99,7 +95,23 @@ class Simulator:
     def _begin(self, episode: Episode, map_changed: bool) -> None:
         self.episode, self.episode_id = episode, random.SystemRandom().getrandbits(63)
         self.weather: Weather = CLEAR_NOON
-        self.step(map_changed)
+        self._map_changed = map_changed
+        self._make_frame()
+
+    def _make_frame(self) -> bytes:
+        episode, now = self.episode, time.monotonic()
+        dt_s = self.settings.step_s or min(max(now - self._stepped_at, 1e-4), LONGEST_VARIABLE_STEP_S)
+        self._stepped_at = now
+        self.frame += 1
+        if self.options.large_map:
+            episode.put_far_actors_to_sleep(self.settings.actor_active_distance_m)
+        episode.step(dt_s)
+        for sensor in self._sensors.values():
+            sensor.report(episode, self.frame)
+        header, t_s = STATE_HEADER.pack(self.episode_id, now, dt_s, self._map_changed), episode.world.snapshot().t_s
+        state = message(self.dialect.world_state_type, self.frame, t_s, Transform(), header, *episode.states())
+        self.streams[WORLD_STREAM].greeting = state if self.options.replay_last_frame else None
+        return state
 
     def _add_sensor(self, description: Description, transform: Transform, parent: int) -> Actor:
         if len(self.episode.placed) > MAX_SENSORS:
