@@ -13,7 +13,7 @@ from fleet.scene import Action, Observation, Pace
 LOOK_BACK_S = 8.0
 MOST_STEPS = 4
 MOST_DRIVERS = 20
-MOST_SAMPLES = 3
+MOST_SAMPLES = 4
 NEAR_MISS_RISK = 0.6
 SHORT_GAP_S = 0.6
 BAD_FOR_EACH_GOOD = 2

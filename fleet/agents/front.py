@@ -230,7 +230,8 @@ class Agents:
             driver = self._drivers[driver_id] = Driver(deque(maxlen=max(prompter.memory_length, MOST_STEPS + 1)))
         self._arms.enrol(driver_id, persona)
         on_trial = prompter.has_trial and self._arms.on_trial(driver_id, self._version)
-        worded = wording(observation.scene.bands, bool(observation.instruction))
+        instruction = prompter.instruction(observation)
+        worded = wording(observation.scene.bands, bool(instruction))
         guidance = prompter.guidance(persona, worded.topic, on_trial)
         model = self._channels[id(self._endpoint_for(observation))].name
         deadline_s = observation.t_s + self._budget_s
@@ -240,6 +241,6 @@ class Agents:
         if self._options.reuse_key == "prompt":
             decision.key = (model, prompter.digest, digest_of(decision.text()), guidance.digest)
         else:
-            scene = (prompter.persona(persona), observation.instruction, prompter.words(worded))
+            scene = (prompter.persona(persona), instruction, prompter.words(worded))
             decision.key = (model, prompter.digest, *scene, guidance.digest)
         return decision

@@ -1,7 +1,9 @@
 """The one prompt builder. What all drivers share goes in the prefix that endpoints cache, the rest in the question."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import orjson
@@ -11,12 +13,13 @@ from fleet.agents.guidelines import Guideline
 from fleet.agents.options import PromptOptions
 from fleet.agents.replies import NAMES
 from fleet.agents.words import PACES, PHRASES, Topic, Wording, figures, one_line, wording
-from fleet.scene import Observation, Pace
+from fleet.scene import Ego, Observation, Pace
 from llm_clients.types import Prompt
 
 FULL_MEMORY = 4
 EXAMPLES_PER_TURN = 3
 GUIDELINES_HEADING = "Guidelines from your coach:"
+_ABOUT_THE_EGO = re.compile(r"\bego\b", re.IGNORECASE)
 
 Memory = Sequence[tuple[str, str]]  # scene in words and action, oldest first
 
@@ -63,8 +66,10 @@ class Prompter:
         self._options = options
         self._fields = self._reply_fields()
         self._schemas: dict[int, dict[str, Any]] = {}
-        self._examples = self._example_turns() if options.examples else ()
-        self.digest = digest_of(self._system(()), self._examples, self.memory_length)
+        self._examples = {kind: self._example_turns(*kind) for kind in product((False, True), repeat=2)}
+        if self.full or several:  # one object, since endpoints know a prefix by its identity
+            self._examples = dict.fromkeys(self._examples, self._examples[False, False])
+        self.digest = digest_of(self._system(()), list(self._examples.values()), self.memory_length)
         self._guidelines = tuple(guidelines) if options.guidelines else ()
         self.has_trial = any(one.status == "trial" for one in self._guidelines)
         self._shared = [one for one in self._guidelines if self._is_shared(one)]
@@ -75,6 +80,12 @@ class Prompter:
     def words_are_all(self) -> bool:
         """Whether two drivers in the same scene get the very same prompt."""
         return not self.full and not self.memory_length
+
+    def instruction(self, observation: Observation) -> str:
+        """A small model acts on a brief at once, so it gets one about the ego only while the ego is in sight."""
+        text = observation.instruction
+        waits = text and not self.full and observation.scene.bands.ego == Ego.NONE and _ABOUT_THE_EGO.search(text)
+        return "" if waits else one_line(text)
 
     def words(self, worded: Wording) -> str:
         return worded.full if self.full else worded.compact
@@ -92,10 +103,11 @@ class Prompter:
         return self._guidance[key]
 
     def question(self, observation: Observation, memory: Memory = (), on_trial: bool = False) -> str:
-        worded = wording(observation.scene.bands, bool(observation.instruction))
+        instruction = self.instruction(observation)
+        worded = wording(observation.scene.bands, bool(instruction))
         return _lines(
             Persona=self.persona(observation.persona),
-            Instruction=one_line(observation.instruction),
+            Instruction=instruction,
             Memory=self._recall(memory),
             Scene=self.words(worded),
             Figures=figures(observation.scene) if self.full else "",
@@ -109,7 +121,8 @@ class Prompter:
                 list_schema("drivers", "driver", self._fields, count) if self.several else object_schema(self._fields)
             )
         tokens_each = 200 if self.full else 100
-        return Prompt(self.system, self._examples, self._join(questions), self._schemas[count], tokens_each * count)
+        examples = self._examples[questions[0].startswith("Instruction:"), "\nAdvice:" in questions[0]]
+        return Prompt(self.system, examples, self._join(questions), self._schemas[count], tokens_each * count)
 
     def single(self, observation: Observation, memory: Memory = (), on_trial: bool = False) -> Prompt:
         return self.prompt([self.question(observation, memory, on_trial)])
@@ -152,8 +165,12 @@ class Prompter:
         words = {"situation": text, "explanation": text}
         return action | words if self._options.action_first else words | action
 
-    def _example_turns(self) -> tuple[tuple[str, str], ...]:
+    def _example_turns(self, instructed: bool, advised: bool) -> tuple[tuple[str, str], ...]:
+        if not self._options.examples:
+            return ()
         examples = [one for one in self._texts.examples if self._options.guidelines or not one.advice]
+        if not (self.full or self.several):  # a small model follows an example's instruction or advice with none given
+            examples = [one for one in examples if bool(one.instruction) == instructed and (advised or not one.advice)]
         size = EXAMPLES_PER_TURN if self.several else 1
         return tuple(self._turn(examples[start : start + size]) for start in range(0, len(examples), size))
 

@@ -60,21 +60,21 @@ NO_FREE_LANE = "No other lane is free."
 ROUTES = {Side.LEFT: "Your route needs the left lane.", Side.RIGHT: "Your route needs the right lane."}
 EGOS = {
     Ego.NONE: "The ego is not in sight.",
-    Ego.AHEAD: "The ego is ahead of you in your lane.",
-    Ego.BEHIND: "The ego is behind you in your lane.",
-    Ego.LEFT_AHEAD: "The ego is in the lane to your left, level or ahead.",
-    Ego.LEFT_BEHIND: "The ego is in the lane to your left, behind you.",
-    Ego.RIGHT_AHEAD: "The ego is in the lane to your right, level or ahead.",
-    Ego.RIGHT_BEHIND: "The ego is in the lane to your right, behind you.",
+    Ego.AHEAD: "The ego leads you in your lane.",
+    Ego.BEHIND: "The ego is on your tail.",
+    Ego.LEFT_AHEAD: "The ego is alongside or ahead, one lane to the left.",
+    Ego.LEFT_BEHIND: "You are past the ego, which is on your left.",
+    Ego.RIGHT_AHEAD: "The ego is alongside or ahead, one lane to the right.",
+    Ego.RIGHT_BEHIND: "You are past the ego, which is on your right.",
     Ego.CROSSING: "The ego is about to cross your path.",
 }
 # A guideline that only names an action, in the words that the compact examples give for it.
 ADVICE = {
     Action.NORMAL_BEHAVIOR: "Drive on normally.",
-    Action.STOP: "You must halt.",
-    Action.MAINTAIN_SPEED: "Hold this speed.",
-    Action.SPEED_UP: "Go faster.",
-    Action.SPEED_DOWN: "Slow down.",
+    Action.STOP: "You must stop.",
+    Action.MAINTAIN_SPEED: "Maintain your speed.",
+    Action.SPEED_UP: "Bring your speed up.",
+    Action.SPEED_DOWN: "Bring your speed down.",
     Action.LANE_CHANGING_LEFT: "Move left.",
     Action.LANE_CHANGING_RIGHT: "Move right.",
 }
