@@ -46,8 +46,8 @@ def build_app() -> typer.Typer:
 def _dispatch() -> int:
     try:
         check_not_shadowed()
-    except ImportError as error:
-        return _complain(str(error), BAD_INPUT)
+    except ImportError as clash:
+        return _complain(str(clash), BAD_INPUT)
     try:
         return build_app()(sys.argv[1:] or ["--help"], prog_name="surreal", standalone_mode=False) or 0
     except Exception as caught:

@@ -67,7 +67,7 @@ class Config(_Section):
     out: Path | None = Field(default=None, description="The run folder. Unset: a new one under runs/.")
     measure_humanness: bool = Field(default=True, description="After the run, compare its driving with humans'.")
 
-    fleet: FleetOptions = FleetOptions()
+    fleet: FleetOptions = FleetOptions.model_validate({})
     llm: LlmOptions = LlmOptions.model_validate({})
     models: OtherModels = OtherModels()
     decisions: DecisionOptions = DecisionOptions.model_validate({})
@@ -105,6 +105,12 @@ def load_config(file: str | PathLike[str] | None = None, /, **settings: Any) -> 
 def compose(
     file: str | PathLike[str] | None, flags: Iterable[tuple[str, Any, str]] = (), assignments: Iterable[str] = ()
 ) -> Config:
+    return gather(file, flags, assignments).validate()
+
+
+def gather(
+    file: str | PathLike[str] | None, flags: Iterable[tuple[str, Any, str]], assignments: Iterable[str]
+) -> Settings[Config]:
     """The file, then flags as (dotted key, value, origin), then each `--set`. A flag of None was not given."""
     settings = Settings(Config)
     if file is not None:
@@ -121,10 +127,9 @@ def compose(
     for assignment in assignments:
         settings.assign(assignment)
     _drop_other_providers_keys(settings, in_file)
-    config = settings.validate()
-    if config.follow and not {"rounds", "duration_s"} & config.model_fields_set:
-        return config.model_copy(update={"rounds": 0})
-    return config
+    if settings.validate().follow and "duration_s" not in settings.values:
+        settings.values.setdefault("rounds", 0)
+    return settings
 
 
 def _flatten(settings: Mapping[str, Any]) -> list[tuple[str, Any]]:

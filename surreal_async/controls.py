@@ -1,7 +1,7 @@
 """What a user's code can tell drivers while they drive. Each call takes effect on the next tick."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Literal, Protocol, TypeAlias
 
 from fleet.inbox import Adopt, ChangeLane, Input, Instruct, SetPersona, SetRoute, SetTrait
@@ -27,7 +27,7 @@ class DriverControls(ABC):
     def set_persona(self, car: Car, persona: str) -> None:
         self.send(SetPersona(_id(car), persona))
 
-    def set_route(self, car: Car, stops: Iterable[Sequence[float] | Any]) -> None:
+    def set_route(self, car: Car, stops: Iterable[Any]) -> None:
         """Drive past these spots in order, then wander. Each is (x, y) in metres or a carla.Location."""
         spots = [(stop.x, stop.y) if hasattr(stop, "x") else (stop[0], stop[1]) for stop in stops]
         self.send(SetRoute(_id(car), tuple((float(x_m), float(y_m)) for x_m, y_m in spots)))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from threading import Timer
 from typing import TypeVar
 
@@ -16,9 +17,14 @@ COMPILING = "Compiling for this machine. It takes about a minute at most, and on
 _QUIET_S = 2.5
 
 
+@cache
+def _say_once(message: str) -> None:
+    log.warning(message)
+
+
 @contextmanager
 def noticing(message: str) -> Iterator[Timer]:
-    notice = Timer(_QUIET_S, log.info, [message])
+    notice = Timer(_QUIET_S, _say_once, [message])
     notice.start()
     try:
         yield notice

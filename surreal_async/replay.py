@@ -6,8 +6,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-import numpy as np
-
 from fleet.fleet import Tick
 from surreal_async.config import Config
 from surreal_async.endpoints import Endpoints
@@ -100,7 +98,7 @@ def _fingerprint(run: Run) -> tuple[int, list[bytes]]:
     ticks, digests = 0, {name: hashlib.sha256() for name in _COMPARED}
     for part in run.parts(_COMPARED):
         for name, digest in digests.items():
-            digest.update(np.ascontiguousarray(part[name].to_numpy()))
+            digest.update(part[name].to_numpy().tobytes())
         if len(part):
             ticks = part["tick"][-1].as_py() + 1
     return ticks, [digest.digest() for digest in digests.values()]

@@ -63,6 +63,8 @@ class Rounds:
         )
 
     async def _review(self, agents: "Agents", tally: Rows, reviewed: anyio.Event) -> None:
+        if not self.over:
+            log.info(f"The coach is reviewing round {self.number}.")
         review = await agents.review(self.number, tally, last=self.over)
         self._session.log({**review, "type": "review", "round": self.number})
         self._session.recorder.put("guidelines.json", agents.guidelines())

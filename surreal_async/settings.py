@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import NoneType, UnionType
@@ -11,7 +12,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 import tomli
 from pydantic import BaseModel, ValidationError
 
-from surreal_async.errors import BadInput
+from surreal_async.errors import BadInput, plain_errors
 
 Options = TypeVar("Options", bound=BaseModel)
 
@@ -73,6 +74,18 @@ class Settings(Generic[Options]):
             key = ".".join(map(str, first["loc"]))
             problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
             raise BadInput(": ".join(filter(None, (self.origin_of(key), key, problem)))) from None
+
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        """Add the flag or file to a later complaint that starts with a key, such as one that needs the map."""
+        try:
+            with plain_errors():
+                yield
+        except BadInput as error:
+            key = str(error).partition(":")[0]
+            if key in keys_of(self.model) and (origin := self.origin_of(key)):
+                raise BadInput(f"{origin}: {error}") from None
+            raise
 
     def origin_of(self, key: str) -> str:
         """The flag or file that last set this key, a table around it, or a key inside it."""

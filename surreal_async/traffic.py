@@ -1,6 +1,9 @@
 """Our drivers in an ordinary synchronous CARLA script, in the place of Traffic Manager."""
 
-from contextlib import ExitStack
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 from types import TracebackType
@@ -32,6 +35,7 @@ class Traffic(DriverControls):
 
     def __enter__(self) -> "Traffic":
         with ExitStack() as stack:
+            stack.enter_context(_sigterm_as_ctrl_c())
             # Requests go on in this thread's event loop while the script does its own work.
             portal = stack.enter_context(start_blocking_portal(backend_options=BACKEND_OPTIONS))
             opening = open_session(self._config, self._client)
@@ -78,3 +82,16 @@ class Traffic(DriverControls):
         if self._session is None:
             raise SurrealError("this Traffic has not started; use it in a `with` statement")
         return self._session
+
+
+@contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """Unless the script handles it, SIGTERM would end the process with our cars still on the server."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -25,7 +25,7 @@ def command(
     assignments: flags.Set = None,
 ) -> None:
     """Fill a town with model-driven cars, and record the run."""
-    from surreal_async.config import compose
+    from surreal_async.config import gather
 
     given = [
         ("map", map_name, "--map"),
@@ -40,7 +40,8 @@ def command(
         ("follow", follow or None, "--follow"),
         ("out", out, "--out"),
     ]
-    config = compose(file, given, assignments or ())
+    settings = gather(file, given, assignments or ())
+    config = settings.validate()
     if config.follow and config.clock == "lockstep":
         raise BadInput("--follow cannot be lockstep: another client owns the clock and will not wait for answers")
 
@@ -49,4 +50,5 @@ def command(
     from surreal_async.status import show_messages
 
     show_messages()
-    run_interruptibly(partial(run_episodes, config, []))
+    with settings.blaming():
+        run_interruptibly(partial(run_episodes, config, []))

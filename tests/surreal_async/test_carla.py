@@ -174,13 +174,21 @@ def test_traffic_takes_orders_in_a_synchronous_script(client, tmp_path):
         traffic.step()
 
 
-def test_an_error_in_the_script_passes_through_and_our_cars_go(client, tmp_path):
+@pytest.mark.parametrize(
+    ("leave", "error", "status"),
+    [
+        (lambda: 1 / 0, ZeroDivisionError, "failed"),
+        (lambda: signal.raise_signal(signal.SIGTERM), KeyboardInterrupt, "interrupted"),
+        (sys.exit, SystemExit, "complete"),
+    ],
+)
+def test_however_the_script_leaves_our_cars_go(client, tmp_path, leave, error, status):
     world = own_the_clock(client)
-    with pytest.raises(ZeroDivisionError), Traffic(client, vehicles=3, llm="none", out=tmp_path / "run") as traffic:
+    with pytest.raises(error), Traffic(client, vehicles=3, llm="none", out=tmp_path / "run") as traffic:
         world.tick()
         traffic.step()
-        print(1 / 0)
-    assert Run(tmp_path / "run").info["status"] == "failed" and roles(world) == []
+        leave()
+    assert Run(tmp_path / "run").info["status"] == status and roles(world) == []
 
 
 @pytest.mark.parametrize(

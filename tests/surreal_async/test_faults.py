@@ -20,7 +20,7 @@ UNTIL_STOPPED = ["--rounds", 0, "--out", "run"]
         (["run", "--vehicle", "3"], "--vehicles"),
         (["run", "missing.toml"], "missing.toml: No such file"),
         (["run", "--set", "fleet.gaurd=false"], "did you mean fleet.guard?"),
-        (["run", "--set", "fleet.personas=expret"], "did you mean 'expert'?"),
+        (["run", "--set", "fleet.personas=expret"], "--set: fleet.personas: unknown persona 'expret'; did you mean"),
         (["run", "--map", "missing.xodr"], "missing.xodr"),
         (["run", "--map", "town:2", "--vehicles", "5000"], "5000"),
         (["run", "--llm", "anthropic", "--map", "town:2", "--vehicles", "1"], "ANTHROPIC_API_KEY"),
