@@ -21,6 +21,7 @@ REROUTE_S = 12.0
 CHAIN_PATIENCE_S = 50.0  # for two lights in a row to be green together
 _TURN_TAKING_S = 5.0
 _IDLE_S = 4.0
+_SQUEEZE_S = 6.0
 _LONGEST_CIRCLE = 24
 _SPACING_M = 2.5
 _MOVING_MPS = 1.5
@@ -256,15 +257,16 @@ def break_deadlock(car: Car, drivers: Rows) -> None:
     head_stays = head.locked_s > _IDLE_S or (head.action == Action.STOP and head.speed_mps < STANDING_MPS)
     idle = other == NONE and head_stays and not me.yielding
     in_circle = other == car.number and roll(me) < 0.3
-    if (
-        in_circle
-        and not me.yielding
-        and me.locked_s > _IDLE_S
-        and drivers[me.waits_for].ux * me.ux + drivers[me.waits_for].uy * me.uy < 0.95
-    ):
-        me.squeezes_past, me.squeeze_until_m = me.waits_for, car.route.odometer_m + 3.0
+    if in_circle and not me.yielding and me.locked_s > _IDLE_S and _is_askew(me, drivers[me.waits_for], car.number):
+        me.squeezes_past, me.squeeze_until_s = me.waits_for, car.board.t_s + _SQUEEZE_S
     elif idle or in_circle:
         _requeue(car)
+
+
+@inner
+def _is_askew(me: Row, other: Row, number: int) -> bool:
+    """Whether a car in the way is something other than the one ahead in a queue."""
+    return other.ux * me.ux + other.uy * me.uy < 0.5 or (other.waits_for == number and not other.yielding)
 
 
 @inner

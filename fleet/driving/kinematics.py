@@ -19,11 +19,13 @@ def idm_free(body: Row, speed_mps: float, wish_mps: float) -> float:
 
 
 @inner
-def idm_follow(body: Row, speed_mps: float, gap_m: float, leader_mps: float, time_gap_s: float) -> float:
+def idm_follow(
+    body: Row, speed_mps: float, gap_m: float, leader_mps: float, time_gap_s: float, drawn_mps2: float
+) -> float:
     """The interaction term of IDM+, whose steady gap is exactly the standstill gap plus the time gap."""
     closing_m = speed_mps * (speed_mps - leader_mps) / (2.0 * math.sqrt(body.accel_mps2 * body.brake_mps2))
     wish_m = body.standstill_gap_m + max(speed_mps * time_gap_s + closing_m, 0.0)
-    accel_mps2 = body.accel_mps2 * (1.0 - (wish_m / max(gap_m, 0.1)) ** 2)
+    accel_mps2 = body.accel_mps2 * (1.0 - (wish_m / max(gap_m, 0.1)) ** 2) + drawn_mps2
     need_mps2 = braking_need(speed_mps, gap_m - 1.0, leader_mps)
     # IDM stamps on the brake when someone cuts in, and is late for a queue. People keep just out of trouble.
     return min(max(accel_mps2, -max(body.brake_mps2, need_mps2)), max(4.0 * (_UNEASY_MPS2 - need_mps2), -need_mps2))

@@ -19,6 +19,9 @@ QUICK_CHANGE_S = 2.0
 SHORTEST_CHANGE_M = 9.0
 REST_S = 8.0  # between changes that the route does not need
 _NARROWEST_M = 2.6
+_WORTH_QUEUE = 3.0  # cars
+_ENDING_M = 60.0  # a lane that ends within this is one to leave, not to enter
+_CORNERED_S = 20.0  # at the end of a lane, after which any way out will do
 
 
 class Opening(NamedTuple):
@@ -46,8 +49,10 @@ def route_side(car: Car, town: Town) -> int:
 
 
 @inner
-def must_leave(car: Car, town: Town) -> bool:
-    return car.route.ends and not town.graph.lanes[car.route.lanes[car.route.count - 1]].is_exit
+def ends_within(route: Row, town: Town, range_m: float) -> bool:
+    """Whether a route soon ends beside another lane."""
+    ends = route.ends and route.length_m - route.s_m < range_m
+    return ends and not town.graph.lanes[route.lanes[route.count - 1]].is_exit
 
 
 @inner
@@ -60,7 +65,7 @@ def try_side(car: Car, town: Town, around: Around, trial: Row, side: int) -> Ope
     if beside == NONE or town.costs[0, beside] >= max(FORBIDDEN_CHANGE_M, town.costs[0, route.lanes[0]]):
         return Opening(Cause.NO_LANE.value, nothing)
     point = graph.points[spot_on(graph, route.lanes[0], route.s_m).point]
-    pressed = me.briefed or me.locked_s > 30.0 or (must_leave(car, town) and route.length_m - route.s_m < 60.0)
+    pressed = me.briefed or me.locked_s > 30.0 or ends_within(route, town, _ENDING_M)
     if not (pressed or (point.may_cross_left if side == LEFT else point.may_cross_right)):
         return Opening(Cause.MARKING.value, nothing)
     _lay_route(car, town, trial, beside)
@@ -100,6 +105,11 @@ def _check_road(car: Car, town: Town, trial: Row, length_m: float) -> int:
     for ahead_m in (0.3 * length_m, length_m):
         if graph.points[spot_ahead(graph, trial, ahead_m).point].width_m < _NARROWEST_M:
             return Cause.NO_LANE.value
+    if not ends_within(car.route, town, _ENDING_M):
+        if ends_within(trial, town, _ENDING_M + length_m) and route_side(car, town) == 0:
+            return Cause.NO_LANE.value
+    elif car.board.t_s > car.me.progress_s + _CORNERED_S:
+        return Cause.NONE.value
     need_m = max(length_m, car.me.speed_mps * (0.5 + car.me.speed_mps / 5.0)) + car.me.half_length_m + 1.0
     for slot in range(trial.count):
         gate = town.gates[trial.lanes[slot]]
@@ -193,6 +203,8 @@ def change_by_choice(car: Car, town: Town, around: Around, trial: Row) -> None:
             continue
         on_route = town.costs[me.goal, beside] < town.costs[me.goal, car.route.lanes[0]] + 0.5 * LANE_CHANGE_M
         whim = roll(me) < (body.random_left_change if side == LEFT else body.random_right_change)
+        shorter = town.gates[beside].queue < town.gates[car.route.lanes[0]].queue - _WORTH_QUEUE
+        whim = whim or (shorter and roll(me) < body.auto_lane_change)
         tidy = side == slow_side and roll(me) < body.keep_right
         if (eager or whim or tidy) and (on_route or me.locked_s > 20.0):
             opening = try_side(car, town, around, trial, side)

@@ -31,7 +31,7 @@ class Sight(NamedTuple):
 @inner
 def is_squeezing(car: Car) -> bool:
     """Crawling past a car with which it had locked margins, on `touching_nose` alone."""
-    return car.route.odometer_m < car.me.squeeze_until_m
+    return car.board.t_s < car.me.squeeze_until_s
 
 
 @inner

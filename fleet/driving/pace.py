@@ -12,7 +12,7 @@ from world.roads.network import NONE, Graph
 from world.state import Kind
 
 LINE_GAP_M = 0.7
-LANE_END_GAP_M = 8.0  # leaves room to steer out
+LANE_END_GAP_M = 14.0  # leaves room to steer out
 PASSING_GAP_M = 6.5  # behind something that may have to be driven round
 WALKER_GAP_M = 3.0
 EXIT_BRAKE_MPS2 = 3.0
@@ -20,6 +20,9 @@ _LONGER_GAP = 1.4  # under `speed_down`
 _SLOWEST_BEND_MPS = 2.0
 _BRIEFED_STOP_MPS2 = 5.5
 _SQUEEZE_MPS = 1.0
+_ANTICIPATION = 0.6
+_GAP_WANDER = 0.3
+_SPEED_WANDER = 0.04
 
 
 @inner
@@ -59,7 +62,7 @@ def wished_accel(car: Car, town: Town, around: Around, yield_mps2: float) -> flo
         return min(road_mps2, 0.0 if me.speed_mps > STANDING_MPS else -1.0)
     if me.action == Action.STOP:
         return min(road_mps2, care_mps2, _for_stop(car))
-    wish_mps = me.cruise_mps
+    wish_mps = me.cruise_mps * (1.0 - _SPEED_WANDER * me.restlessness)
     if me.action == Action.SPEED_UP or me.action == Action.MAINTAIN_SPEED:
         wish_mps = min(me.target_mps, TOP_OVER_CRUISE * me.cruise_mps)
         if me.source != Source.HELD:
@@ -97,7 +100,13 @@ def _for_leader(car: Car, around: Around) -> float:
     if leader.driver == NONE and me.leader_mps < 2.0 and me.gate_m > gap_m + 20.0 and not car.route.shift_side:
         gap_m -= max(PASSING_GAP_M - body.standstill_gap_m, 0.0) * (1.0 - 0.5 * max(me.leader_mps, 0.0))
     time_gap_s = body.time_gap_s * (_LONGER_GAP if me.action == Action.SPEED_DOWN else 1.0)
-    return idm_follow(body, me.speed_mps, gap_m, max(me.leader_mps, 0.0), time_gap_s)
+    time_gap_s *= math.exp(_GAP_WANDER * me.restlessness)
+    # People go with a leader who pulls away, rather than wait for the gap to open.
+    drawn_mps2 = _ANTICIPATION * max(leader.accel_mps2, 0.0) if gap_m > 1.2 + 0.6 * me.speed_mps else 0.0
+    accel_mps2 = idm_follow(body, me.speed_mps, gap_m, max(me.leader_mps, 0.0), time_gap_s, drawn_mps2)
+    if me.leader_mps < 1.0 and not drawn_mps2:  # IDM alone overshoots its standstill gap
+        return min(accel_mps2, approach(me.speed_mps, gap_m - body.standstill_gap_m, 0.0, 0.6 * body.brake_mps2))
+    return accel_mps2
 
 
 @inner
@@ -113,7 +122,8 @@ def _for_lines(car: Car, town: Town) -> float:
     if route.ends and town.graph.lanes[route.lanes[route.count - 1]].is_exit:
         return min(accel_mps2, approach(me.speed_mps, end_gap_m(car) - LINE_GAP_M, 0.0, EXIT_BRAKE_MPS2))
     if route.ends:
-        return min(accel_mps2, approach(me.speed_mps, end_gap_m(car) - LANE_END_GAP_M, 0.0, car.body.brake_mps2))
+        spare_m = LINE_GAP_M if route.shift_side else LANE_END_GAP_M
+        return min(accel_mps2, approach(me.speed_mps, end_gap_m(car) - spare_m, 0.0, car.body.brake_mps2))
     return accel_mps2
 
 

@@ -11,7 +11,7 @@ from world.roads.conflicts import GUIDE_M
 from world.roads.network import NONE, Graph, Turn
 
 PLAN_M = 220.0
-_TOLERABLE_QUEUE = 4.0  # cars
+_TOLERABLE_QUEUE = 2.5  # cars
 
 
 class Spot(NamedTuple):
@@ -129,8 +129,8 @@ def _choose_next(me: Row, town: Town, lane_number: int) -> int:
         cost_m = town.costs[me.goal, option] if me.goal else math.inf
         if cost_m == math.inf:
             weight = 2.0 if graph.lanes[option].turn == Turn.STRAIGHT else 1.0
-            weight /= (1.0 + town.gates[option].queue / _TOLERABLE_QUEUE) ** 3
-            cost_m = FAR_M + min(trap_m, FAR_M) - math.log(1.0 - roll(me)) / weight
+            weight *= math.exp(-min(town.gates[option].queue / _TOLERABLE_QUEUE, 10.0))
+            cost_m = FAR_M + min(trap_m, FAR_M) + math.log(1e-9 - math.log(1.0 - roll(me)) / weight)
         if cost_m < least:
             best, least = option, cost_m
     return best

@@ -83,6 +83,7 @@ def _locate(car: Car, town: Town, index: PointIndex, actor: Row, shape: Row) -> 
     me.x_m, me.y_m, me.z_m, me.ux, me.uy = actor.x_m, actor.y_m, actor.z_m, shape.ux, shape.uy
     me.accel_mps2 = 0.0 if jumped or dt_s <= 0.0 else (speed_mps - me.speed_mps) / dt_s
     me.speed_mps, me.yaw_rate_radps = speed_mps, actor.yaw_rate_radps
+    shape.accel_mps2 = me.command_mps2
     if jumped:
         me.progress_s = car.board.t_s
     if jumped or not route.count or abs(route.offset_m) > _LOST_M:

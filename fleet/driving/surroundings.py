@@ -35,7 +35,7 @@ def box_of(shape: Row) -> Box:
 def add_actor(around: Around, board: Row, actor: Row, driver: int) -> None:
     shape = around.shapes[board.shapes]
     shape.actor, shape.driver, shape.role = board.shapes, driver, Role.SOLID
-    shape.kind, shape.ego = actor.kind, actor.ego
+    shape.kind, shape.ego, shape.accel_mps2 = actor.kind, actor.ego, 0.0
     shape.z_m, shape.vx_mps, shape.vy_mps = actor.z_m, actor.vx_mps, actor.vy_mps
     ux, uy = math.cos(actor.yaw_rad), math.sin(actor.yaw_rad)
     _file(around, board, Box(actor.x_m, actor.y_m, ux, uy, 0.5 * actor.length_m, 0.5 * actor.width_m))
@@ -47,7 +47,7 @@ def add_ghost(around: Around, board: Row, actor: int, box: Box, role: int) -> No
     if board.shapes < len(around.shapes):
         shape, solid = around.shapes[board.shapes], around.shapes[actor]
         shape.actor, shape.driver, shape.role = actor, solid.driver, role
-        shape.kind, shape.ego = solid.kind, solid.ego
+        shape.kind, shape.ego, shape.accel_mps2 = solid.kind, solid.ego, 0.0
         shape.z_m, shape.vx_mps, shape.vy_mps = solid.z_m, solid.vx_mps, solid.vy_mps
         _file(around, board, box)
 

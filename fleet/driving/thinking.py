@@ -11,7 +11,7 @@ from fleet.driving.lane_changes import (
     abort_if_closed,
     begin,
     change_by_choice,
-    must_leave,
+    ends_within,
     route_side,
     try_side,
 )
@@ -84,6 +84,7 @@ def _ponder(car: Car, town: Town, notices: Rows) -> None:
     """Once a second: attention, place in the lane, and the destination."""
     me, route, body, t_s = car.me, car.route, car.body, car.board.t_s
     me.blind_to_vehicles, me.blind_to_walkers = roll(me) < body.ignore_vehicles, roll(me) < body.ignore_walkers
+    me.restlessness = 0.8 * me.restlessness + 2.08 * (roll(me) - 0.5)  # a deviation of 1, and a memory of 5 s
     if roll(me) < body.lapses_per_min / 60.0:
         me.lapse_until_s = t_s + body.lapse_s
     if not route.shift_side:
@@ -140,7 +141,7 @@ def _mind_lanes(car: Car, town: Town, around: Around, trial: Row, notices: Rows,
             report(car, notices, Happening.REFUSED.value, refusal)
         if side == me.ordered_side and (refusal == Cause.NONE or refusal == Cause.NO_LANE):
             me.ordered_side = 0
-        lane_ends = side == needed and must_leave(car, town) and route.length_m - route.s_m < _ASK_TO_MERGE_M
+        lane_ends = side == needed and ends_within(route, town, _ASK_TO_MERGE_M)
         if refusal == Cause.NO_GAP and (lane_ends or side == me.ordered_side):
             me.wanted_side = side
     if ponders and not route.shift_side and me.action != Action.STOP:

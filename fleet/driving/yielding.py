@@ -87,6 +87,8 @@ def _keep_clear(car: Car, conflict: Row, claim: Row, start_m: float, line_m: flo
     need_mps2 = braking_need(me.speed_mps, enter_m + 0.4, 0.0)
     gap_m = claim.at_m + start_m - conflict.lead_m - max(me.half_length_m + 0.5 * claim.length_m - 5.0, 0.0)
     if gap_m > 0.0:
-        accel_mps2 = max(accel_mps2, idm_follow(car.body, me.speed_mps, gap_m, claim.speed_mps, car.body.time_gap_s))
+        accel_mps2 = max(
+            accel_mps2, idm_follow(car.body, me.speed_mps, gap_m, claim.speed_mps, car.body.time_gap_s, 0.0)
+        )
         need_mps2 = min(need_mps2, braking_need(me.speed_mps, gap_m - 1.0, claim.speed_mps))
     return Yield(accel_mps2, need_mps2, claim.driver)

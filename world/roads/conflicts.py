@@ -27,6 +27,8 @@ def find_conflicts(lanes: Rows, points: Rows, links: Rows, left_hand: bool) -> R
         approaches = {number: _Approach(number, lanes, points, links, left_hand) for number in members}
         through = {a.road for a in approaches.values() if a.turn == Turn.STRAIGHT}
         for a, b in combinations(approaches.values(), 2):
+            if b.number in a.soon or a.number in b.soon:
+                continue  # one follows the other, so their cars are simply in a queue
             a_from, a_to, b_from, b_to, b_lead_m, a_lead_m = _touching(a.points, a.lane.step_m, b.points, b.lane.step_m)
             if a_to < 0:
                 continue
@@ -55,6 +57,7 @@ class _Approach:
         self.points = points[lane.first_point :][: lane.point_count]
         self.before = set(links[lane.first_previous :][: lane.previous_count].tolist())
         self.after = set(links[lane.first_next :][: lane.next_count].tolist())
+        self.soon = _reached_within(number, 3 * HALF_LENGTH_M, lanes, links)
         feeder = lanes[min(self.before, default=number)]
         self.road = (int(feeder.road_id), feeder.lane_id > 0)
         self.on_ring = bool(feeder.roundabout)
@@ -70,6 +73,14 @@ class _Approach:
     def rank(self, through: set[tuple[int, bool]]) -> tuple[bool, ...]:
         """Higher goes first: a light, no sign, the ring, a road that carries on, the wider road."""
         return (self.lane.signal != NONE, self.lane.sign == Sign.NONE, self.on_ring, self.road in through, self.wide)
+
+
+def _reached_within(number: int, reach_m: float, lanes: Rows, links: Rows) -> set[int]:
+    found: set[int] = set()
+    for after in links[lanes[number].first_next :][: lanes[number].next_count].tolist():
+        left_m = reach_m - max(lanes[after].length_m, 0.5)
+        found |= {after, *(_reached_within(after, left_m, lanes, links) if left_m > 0 else ())}
+    return found
 
 
 def _alignment(a: Row, b: Row) -> float:
