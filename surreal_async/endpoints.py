@@ -36,6 +36,13 @@ class Endpoints:
         totals = ("cost_usd", "requests", "estimated_requests")
         return {name: getattr(ledger.usage, name) for name in tokens} | {name: getattr(ledger, name) for name in totals}
 
+    def cap(self) -> dict[str, float]:
+        """Entries for summary.json, if anything is billed."""
+        if not any(endpoint.is_paid for endpoint in self.all):
+            return {}
+        ledger = self.all[0].ledger
+        return {"cap_usd": ledger.cap_usd, "cap_left_usd": round(ledger.cap_usd - ledger.cost_usd, 6)}
+
     def resolve(self, config: Config) -> Config:
         """Fill in the settings whose defaults depend on the provider."""
         if self.models is None:

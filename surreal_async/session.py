@@ -174,6 +174,7 @@ class Session(DriverControls):
         return {
             "llm": self.model,
             **self.figures(self._first, now),
+            **self.endpoints.cap(),
             **self.link.report(),
             "rounds": self.rounds.so_far(now),
             **self.extra,

@@ -43,8 +43,9 @@ def describe_requests(figures: Figures) -> str:
     latency_ms, parts = figures["latency_ms"], [f"{figures['requests']['sent']:,} sent"]
     if latency_ms and latency_ms["count"]:
         parts.append(f"latency p50 {latency_ms['p50']:.0f} ms, p99 {latency_ms['p99']:.0f} ms")
-    if figures["cost_usd"]:
-        parts.append(f"${figures['cost_usd']:.4f} spent")
+    if cost_usd := figures["cost_usd"]:
+        left_s = figures["cap_left_usd"] / cost_usd * figures["sim_s"]
+        parts.append(f"${cost_usd:.4f} spent (at this rate the cap is {_span(left_s)} away)")
     return ", ".join(parts)
 
 
@@ -58,15 +59,11 @@ def describe_review(number: int, review: Figures) -> str:
 
 
 def describe_cap(cap_usd: float, lasts_s: float, stops: bool) -> str:
-    lasts = (
-        f"{lasts_s / 3600:.1f} h"
-        if lasts_s >= 7200
-        else f"{lasts_s / 60:.0f} min"
-        if lasts_s >= 120
-        else f"{lasts_s:.0f} s"
-    )
     then = "the run ends" if stops else "the cars drive on without the model"
-    return f"This run is billed. Its cap of ${cap_usd:g} (llm.max_spend_usd) should last about {lasts}; then {then}."
+    return (
+        f"This run is billed. Its cap of ${cap_usd:g} (llm.max_spend_usd) should last about {_span(lasts_s)} of "
+        f"driving, or longer with caching and reuse; then {then}."
+    )
 
 
 def summary_rows(summary: Figures) -> list[tuple[str, str]]:
@@ -95,3 +92,9 @@ def _largest(values: Mapping[str, float], at_least: float) -> list[tuple[str, fl
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _span(seconds: float) -> str:
+    if seconds >= 7200:
+        return f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
