@@ -138,6 +138,6 @@ def _wake(me: Row, rng: np.random.Generator, t_s: float, interval_s: float) -> N
     me.chance = rng.integers(2**63)
     me.think_at_s, me.ponder_at_s, me.due_at_s = t_s + rng.random(3) * (THINK_S, PONDER_S, interval_s)
     me.x_m = me.y_m = FAR_M  # so that its first sighting counts as a jump
-    me.stopped_for = me.gambled_on = me.waits_for = NONE
+    me.stopped_for = me.gambled_on = me.runs_light_at = me.waits_for = NONE
     me.brake_trim = 1.0
     me.crashed_s = me.overridden_s = me.observed_s = me.asked_to_move_s = me.changed_lane_s = _LONG_AGO_S

@@ -41,7 +41,8 @@ def find_gate(car: Car, town: Town, around: Around, drivers: Rows, lights: Rows)
             if line_m < 0.0 and me.speed_mps > STANDING_MPS:
                 line_m = min(last_m, line_m + 1.5)
             if route.tickets[slot] and (
-                _stops_for_light(car, lane, lights, line_m, last_m) or _is_queued(car, around, drivers, line_m)
+                (number != me.runs_light_at and _stops_for_light(car, lane, lights, line_m, last_m))
+                or _is_queued(car, around, drivers, line_m)
             ):
                 for later in range(slot, route.count):
                     route.tickets[later] = 0
@@ -74,7 +75,7 @@ def _is_pushing(me: Row) -> bool:
 def _stops_for_light(car: Car, lane: Row, lights: Rows, line_m: float, last_m: float) -> bool:
     """The yellow-light decision: stop if that is comfortable, or if it is possible and the light would be red."""
     me = car.me
-    if not shows_stop(lane, lights) or me.runs_light or _is_pushing(me):
+    if not shows_stop(lane, lights) or _is_pushing(me):
         return False
     if me.speed_mps < _MOVING_MPS:
         return last_m > 0.5 - me.half_length_m
@@ -139,7 +140,7 @@ def _ask_for_chain(
             if slot > first and start_m + gate.line_m - exit_m > 2.0 * me.half_length_m + 1.0:
                 next_line_m = start_m + gate.line_m
                 break
-            if slot > first and shows_stop(lane, lights) and not (me.runs_light or me.waiting_s > CHAIN_PATIENCE_S):
+            if slot > first and shows_stop(lane, lights) and me.waiting_s < CHAIN_PATIENCE_S:
                 return Cause.RIGHT_OF_WAY.value
             if not _accepts_gap(car, town, claims, drivers, lights, number, start_m):
                 return Cause.RIGHT_OF_WAY.value
@@ -154,6 +155,8 @@ def _ask_for_chain(
         if town.gates[route.lanes[slot]].gated:
             route.tickets[slot] = ticket
     me.waiting_s = 0.0
+    if me.runs_light or me.runs_light_at == me.gate_lane:
+        me.runs_light_at = me.gate_lane if me.runs_light else NONE
     return Cause.NONE.value
 
 

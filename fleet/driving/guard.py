@@ -62,7 +62,7 @@ def guarded_accel(car: Car, notices: Rows, wish_mps2: float) -> float:
         return wish_mps2
     # Near a standstill any braking will do, and a driver who is braking already has not been overridden.
     accel_mps2 = -min(1.15 * me.need_mps2, 1.0 + 4.0 * me.speed_mps)
-    if wish_mps2 > min(0.6 * accel_mps2, -0.2):
+    if wish_mps2 > min(0.6 * accel_mps2, -0.2) and not is_squeezing(car):
         if board.t_s > me.overridden_s + _SPELL_S:
             car.tally.overrides += 1
             report(car, notices, Happening.OVERRIDE.value, me.need_cause)

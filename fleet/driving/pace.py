@@ -13,7 +13,7 @@ from world.state import Kind
 
 LINE_GAP_M = 0.7
 LANE_END_GAP_M = 14.0  # leaves room to steer out
-PASSING_GAP_M = 6.5  # behind something that may have to be driven round
+PASSING_GAP_M = 8.0  # behind something that may have to be driven round
 WALKER_GAP_M = 3.0
 EXIT_BRAKE_MPS2 = 3.0
 _LONGER_GAP = 1.4  # under `speed_down`
@@ -21,8 +21,8 @@ _SLOWEST_BEND_MPS = 2.0
 _BRIEFED_STOP_MPS2 = 5.5
 _SQUEEZE_MPS = 1.0
 _ANTICIPATION = 0.6
-_GAP_WANDER = 0.3
-_SPEED_WANDER = 0.04
+_GAP_WANDER = 0.35
+_SPEED_WANDER = 0.07
 
 
 @inner
@@ -105,7 +105,7 @@ def _for_leader(car: Car, around: Around) -> float:
     drawn_mps2 = _ANTICIPATION * max(leader.accel_mps2, 0.0) if gap_m > 1.2 + 0.6 * me.speed_mps else 0.0
     accel_mps2 = idm_follow(body, me.speed_mps, gap_m, max(me.leader_mps, 0.0), time_gap_s, drawn_mps2)
     if me.leader_mps < 1.0 and not drawn_mps2:  # IDM alone overshoots its standstill gap
-        return min(accel_mps2, approach(me.speed_mps, gap_m - body.standstill_gap_m, 0.0, 0.6 * body.brake_mps2))
+        return min(accel_mps2, approach(me.speed_mps, gap_m - body.standstill_gap_m, 0.0, 0.75 * body.brake_mps2))
     return accel_mps2
 
 

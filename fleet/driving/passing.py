@@ -10,7 +10,7 @@ from world.state import Kind
 
 WAIT_S = 5.0  # behind a vehicle, in case it is about to move
 SOLID_LINE_WAIT_S = 30.0  # after which it is an obstruction, which one may cross a solid line to pass
-_CLEARANCE_M = 0.9
+_CLEARANCE_M = 1.1
 _PASSING_MPS = 4.0
 
 

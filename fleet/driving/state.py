@@ -88,6 +88,7 @@ DRIVER = record(
     gambled_on="i8",  # the lane for which the next two were drawn
     runs_light="?",
     runs_sign="?",
+    runs_light_at="i8",  # the lane for which it took a ticket against the light
     blind_to_vehicles="?",
     blind_to_walkers="?",
     restlessness="f8",  # wanders about 0: nobody holds a gap or a speed exactly
