@@ -30,6 +30,7 @@ class CarlaOwner(CarlaWorld):
         super().__init__(connection)
         self.foreign_ticks = 0  # frames that another client asked for
         self._saved_settings = None
+        self._ticked = 0  # the frame of our last tick
         try:
             with connection.calling("enter synchronous mode"):
                 self._take_the_clock(step_s)
@@ -77,7 +78,7 @@ class CarlaOwner(CarlaWorld):
             settings.max_substep_delta_time, settings.max_substeps = SUBSTEP_S, SUBSTEPS
         await_subscription(world)
         world.apply_settings(settings)
-        self._ticked: int = world.tick(self.connection.options.timeout_s)
+        self._ticked = world.tick(self.connection.options.timeout_s)
         self.snapshot()
 
 

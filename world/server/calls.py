@@ -46,7 +46,7 @@ def explain(method: str, error: Exception) -> str:
     if isinstance(error, WorldError):
         return str(error)
     reason = error.errors(include_input=False)[0]["msg"] if isinstance(error, ValidationError) else repr(error)
-    return f"bad arguments to {method}: {reason:.200}; do the client and --protocol name the same CARLA version?"
+    return f"bad arguments to {method}: {reason:.200}; is the client of the version that is served?"
 
 
 def refuse(reason: str, aloud: bool) -> Any:

@@ -1,6 +1,7 @@
 """The embedded world behind CARLA's wire protocol. It needs a process of its own: the client holds the GIL."""
 
 import asyncio
+import gc
 import socket
 import sys
 from collections.abc import Callable
@@ -48,6 +49,7 @@ async def _serve(
     simulator.stream_port = streams.getsockname()[1]
     await loop.create_server(partial(Caller, partial(CALLS.answer, simulator)), sock=calls)
     await loop.create_server(partial(Subscriber, simulator.streams), sock=streams)
+    gc.freeze()  # each batch makes many lists, and collections would keep walking Numba's heap
     on_ready(port)
     while True:
         await asyncio.sleep(1 / simulator.options.free_running_hz)

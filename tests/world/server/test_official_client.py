@@ -215,7 +215,8 @@ def test_a_car_learns_a_limit_by_passing_its_sign(client, town):
     root = ElementTree.fromstring(town.opendrive)
     place = {"s": str(road.s), "t": "-8", "orientation": "+"}
     signals = root.find(f"road[@id='{road.road_id}']/signals")
-    ElementTree.SubElement(signals, "signal", place, id="9999", type="274", subtype="60", value="60", dynamic="no")
+    sign = ElementTree.SubElement(signals, "signal", place, id="9999", type="274", value="60", dynamic="no")
+    ElementTree.SubElement(sign, "validity", fromLane=str(road.lane_id), toLane=str(road.lane_id))
     sim = take_clock(client.generate_opendrive_world(ElementTree.tostring(root, "unicode")))
     car = spawn(sim, pose=road.previous(15)[0].transform)
     car.enable_constant_velocity(carla.Vector3D(x=10))
