@@ -20,6 +20,7 @@ from llm_clients.endpoint import Endpoint
 from llm_clients.errors import LlmError
 
 MOST_ON_TRIAL = 3  # they stand or fall together, so more would hide a harmful one among the helpful
+RAREST_SHARE = 0.03
 FEWEST_WORDS, MOST_WORDS = 2, 40
 _READABLE = re.compile(r"[\w\s.,;:'’\"()/%!?–-]+")  # noqa: RUF001
 
@@ -152,6 +153,8 @@ class Coach:
         case = verdict.case
         if case.kind == GOOD:
             return "nothing went wrong in that case"
+        if case.kind != "collision" and case.count < RAREST_SHARE * case.chosen:
+            return "that action nearly always went well there"
         if action == case.action:
             return "it advises what the driver did"
         if is_senseless(case.topic, case.steps[-1].observation.scene.bands, action):

@@ -56,6 +56,14 @@ def check_files(
     Prompter(prompt, personas, open_book(coach.guidelines_file, list(personas)).guidelines)
     CoachPrompter(coach, prompt, compact=False)
     Store(decisions.store)
+    _driven_personas(decisions, personas)
+
+
+def _driven_personas(decisions: DecisionOptions, personas: Mapping[str, str]) -> set[str]:
+    known = {name.casefold(): name for name in personas}
+    if unknown := [name for name in decisions.personas if name.casefold() not in known]:
+        raise BadFleetInput(f"decisions.personas: {unknown[0]!r} is not one of {', '.join(personas)}")
+    return {known[name.casefold()] for name in decisions.personas or personas}
 
 
 class Agents:
@@ -77,6 +85,7 @@ class Agents:
         self._budget_s = decisions.budget_s or models.driver.info.budget_s
         if lockstep and decisions.lockstep_latency_s > self._budget_s:
             raise BadFleetInput("decisions.lockstep_latency_s is over decisions.budget_s: every answer would be late")
+        self._driven = _driven_personas(decisions, personas)
         self._drivers: dict[int, Driver] = {}
         self._arms = Arms(coach.trial_share, seed)
         self._episodes = Episodes()
@@ -110,7 +119,9 @@ class Agents:
         """Call after every tick with the drivers that it made due and the inputs that it took."""
         self._journal.stamp(tick, frame, taken)
         wall_s, near_m = time.monotonic(), self._options.near_ego_m
-        pressing_first = sorted(due, key=lambda one: -urgency(one, near_m))
+        pressing_first = sorted(
+            (one for one in due if one.persona in self._driven), key=lambda one: -urgency(one, near_m)
+        )
         self._scheduler.advance(t_s, (self._decision(one, tick, wall_s) for one in pressing_first))
 
     async def settle(self, t_s: float) -> None:

@@ -17,6 +17,9 @@ class DecisionOptions(_Section):
     budget_s: float | None = Field(
         None, gt=0, le=120, description="Time from observation to action. Unset: what suits the provider."
     )
+    personas: tuple[str, ...] = Field(
+        (), description="The model drives only cars of these personas, and rules drive the rest. Empty: all."
+    )
     reuse: Literal["never", "when_busy", "always"] = Field(
         "when_busy", description="When an answer to the same question may stand in for a new request."
     )

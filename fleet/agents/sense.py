@@ -20,6 +20,8 @@ def is_needless_stop(topic: Topic, bands: Bands, action: Action) -> bool:
 
 
 def is_senseless(topic: Topic, bands: Bands, action: Action) -> bool:
+    if topic in (Topic.RED_LIGHT, Topic.PEDESTRIAN_CLOSE):
+        return action != Action.STOP
     if action in (Action.SPEED_UP, Action.MAINTAIN_SPEED) and topic not in _NOTHING_AHEAD:
         return True
     if action == Action.SPEED_UP and bands.pace == Pace.FAST:

@@ -81,6 +81,15 @@ async def test_harmful_garbled_failed_and_hung_reviews_keep_the_old_guidelines(t
             assert [one["text"] for one in r.agents.guidelines()["guidelines"]] == ["Be kind."]
 
 
+async def test_advice_to_drive_on_at_a_red_light_is_never_tried():
+    async with rig({"settings": {"coach": "harmful"}}) as r:
+        await r.ask(seen(1, RED))
+        r.agents.note(r.t_s, [{"type": "override", "actor_id": 1}])
+        review = await r.agents.review(1, tally([1]))
+    assert review["added"] == []
+    assert "normal_behavior makes no sense there" in review["notes"][0]
+
+
 async def test_old_answers_serve_until_a_changed_scene_is_asked_again_and_other_scenes_keep_theirs():
     async with rig({"settings": {"always": "maintain_speed"}}, prompt={"preset": "compact"}, reuse="always") as r:
         culprits = await tailgate(r)

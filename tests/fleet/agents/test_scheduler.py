@@ -257,3 +257,9 @@ async def test_leaving_records_what_was_still_open():
         r.tick(seen(1), seen(2), seen(3, RED))
     assert r.outcomes == ["cancelled"] * 3
     assert r.in_flight == 0
+
+
+async def test_the_model_can_be_kept_to_some_personas():
+    async with rig(personas=["Hasty"]) as r:
+        await r.ask(seen(1), seen(2, persona="hasty"))
+    assert [one["driver_id"] for one in r.records] == [2]
