@@ -17,6 +17,9 @@ class DecisionOptions(_Section):
     budget_s: float | None = Field(
         None, gt=0, le=120, description="Time from observation to action. Unset: what suits the provider."
     )
+    lookahead_s: float = Field(
+        0.0, ge=0, le=5, description="Describe each scene as it will be this much later, when its answer arrives."
+    )
     personas: tuple[str, ...] = Field(
         (), description="The model drives only cars of these personas, and rules drive the rest. Empty: all."
     )

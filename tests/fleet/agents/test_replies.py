@@ -56,7 +56,8 @@ def test_an_unclear_action_is_not_guessed(text):
 
 
 def test_drivers_get_answers_by_number_and_never_anothers():
-    text = '{"drivers": [{"driver": 3, "action": "stop"}, {"driver": "1", "action": "speed_up"}, {"driver": 9, "action": "stop"}]}'
+    items = [{"driver": 3, "action": "stop"}, {"driver": "1", "action": "speed_up"}, {"driver": 9, "action": "stop"}]
+    text = orjson.dumps({"drivers": items}).decode()
     assert parse_replies(text, 3) == [Reply(Action.SPEED_UP), None, Reply(Action.STOP)]
     assert parse_replies('[{"action": "stop"}, {"action": "stop"}]', 3) == [None] * 3
     assert parse_replies('[{"action": "stop"}, {"action": "speed_up"}]', 2) == [

@@ -142,10 +142,7 @@ async def test_hung_requests_do_not_hide_the_endpoints_return():
         assert r.requests <= 8 + 5
         await r.endpoint.simulator.change(faults=[])
         r.tick(*map(seen, range(20)), dt_s=3.0)
-        await r.until(lambda: r.answers and r.in_flight <= 1)
-        for _ in range(10):
-            r.tick()
-            await r.until(lambda: r.in_flight <= 1)
+        await r.ask()
     assert {answer.driver_id for answer in r.answers} == set(range(20))
     assert "timeout" in r.outcomes
 
@@ -247,7 +244,8 @@ async def test_the_store_is_kept_between_runs_with_the_same_prompt(tmp_path):
 
 async def test_personas_and_drivers_near_the_ego_can_have_their_own_model():
     async with endpoint() as usual, endpoint(settings={"always": "stop"}) as other:
-        async with rig_on(Models(usual, by_persona={"hasty": other}, near_ego=other), reuse="always") as r:
+        models = Models(usual, by_persona={"hasty": other}, near_ego=other)
+        async with rig_on(models, reuse="always") as r:
             await r.ask(seen(1, GREEN), seen(2, GREEN, persona="hasty"), seen(3, GREEN, ego_m=10))
     assert {answer.driver_id for answer in r.answers if answer.action == Action.STOP} == {2, 3}
 
