@@ -106,7 +106,7 @@ def _rows(labels: Sequence[str], x: Axis, values: Iterable[float | None]) -> tup
     short = [label if len(label) <= _MAX_LABEL else f"{label[: _MAX_LABEL - 1]}…" for label in labels]
     left = 12 + _LETTER_PX * max(map(len, short), default=0)
     height = 14 + _ROW_PX * len(labels) + 36
-    across = fit(x, values, left, WIDTH - 44)
+    across = fit(x, values, left, WIDTH - 52)
     marks = ruled_x(across, 14, height - 36)
     for place, label in enumerate(labels):
         marks.append(tag("g", tag("title", label), text(short[place], left - 7, _middle(place) + 4, "end")))
