@@ -88,9 +88,9 @@ def folded(title: str, *blocks: Content) -> Html:
     return tag("details", tag("summary", title), *blocks)
 
 
-def link(text: str, path: str) -> Html:
-    """To a file, by its path from the page's folder."""
-    return tag("a", text, href=f"./{quote(path)}")
+def link(text: str, path: str, at: str = "") -> Html:
+    """To a file, by its path from the page's folder. In a report, `at` can be a moment such as "t=12.5&car=7"."""
+    return tag("a", text, href=f"./{quote(path)}#{at}".removesuffix("#"))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Content]]) -> Html:
