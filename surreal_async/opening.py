@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from fleet.driving.state import LABEL
-from fleet.fleet import Fleet, Timing, check_capacity
+from fleet.fleet import LABEL, Fleet, Timing, check_capacity
 from fleet.personas import load_personas
 from surreal_async.closing import closing
 from surreal_async.config import DEFAULT_WALKERS, Config

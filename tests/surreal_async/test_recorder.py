@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleet.driving.state import LABEL
+from fleet.fleet import LABEL
 from fleet.inbox import Input
 from surreal_async import BadInput, Run
 from surreal_async.record import recorder as recording
