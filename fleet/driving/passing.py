@@ -48,14 +48,15 @@ def pass_obstacle(car: Car, town: Town, around: Around, trial: Row) -> None:
 
 @inner
 def _oncoming_is_clear(car: Car, graph: Graph, around: Around, end_m: float) -> bool:
-    here, end = graph.points[spot_ahead(graph, car.route, 0.0).point], spot_ahead(graph, car.route, end_m).point
-    lane = graph.lanes[graph.points[end].lane]
-    lawful = here.may_cross_right if car.board.left_hand else here.may_cross_left
-    if lane.oncoming == NONE or graph.lanes[here.lane].oncoming == NONE:
+    start = spot_ahead(graph, car.route, 0.0).point
+    here, end = graph.points[start], graph.points[spot_ahead(graph, car.route, end_m).point]
+    lane = graph.lanes[here.lane]
+    if lane.oncoming == NONE or graph.lanes[end.lane].oncoming == NONE:
         return False
     oncoming = graph.lanes[lane.oncoming]
-    s_m = oncoming.length_m * (1.0 - (end - lane.first_point) / (lane.point_count - 1))
-    range_m = oncoming.limit_mps * min(end_m / _PASSING_MPS, 7.0)
+    s_m = oncoming.length_m * (1.0 - (start - lane.first_point) / (lane.point_count - 1))
+    range_m = end_m + oncoming.limit_mps * min(end_m / _PASSING_MPS, 7.0)
     coming = look_back(car, graph, around, lane.oncoming, s_m, range_m)
-    waits = abs(coming.speed_mps) < STANDING_MPS and coming.gap_m > 2.0
+    waits = abs(coming.speed_mps) < STANDING_MPS and coming.gap_m > end_m
+    lawful = here.may_cross_right if car.board.left_hand else here.may_cross_left
     return (lawful or car.me.locked_s > SOLID_LINE_WAIT_S) and (coming.shape == NONE or waits)

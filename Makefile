@@ -1,0 +1,31 @@
+# `make run` installs everything and drives the built-in town. Pass flags with ARGS="--vehicles 60".
+VENV := .venv
+UV := $(or $(shell command -v uv 2>/dev/null),.tools/bin/uv)
+
+.PHONY: run test lint install constraints
+
+run: $(VENV)/.installed
+	$(VENV)/bin/surreal run $(ARGS)
+
+test: $(VENV)/.installed
+	$(VENV)/bin/pytest -q -n 2 $(ARGS)
+
+lint: $(VENV)/.installed
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+install: $(VENV)/.installed
+
+constraints: | $(UV)
+	$(UV) pip compile pyproject.toml --all-extras --universal --python-version 3.10 --quiet \
+		--no-header --no-annotate --output-file constraints.txt
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(UV)
+	test -x $(VENV)/bin/python || $(UV) venv --python '>=3.10,<3.13' $(VENV)
+	$(UV) pip install --python $(VENV) --compile-bytecode --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+.tools/bin/uv:
+	python3 -m pip install --quiet --target .tools uv || (python3 -m venv .tools && .tools/bin/pip install --quiet uv)
