@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
@@ -13,6 +13,8 @@ from llm_clients.options import LlmOptions
 from surreal_async.errors import BadInput
 from surreal_async.settings import Settings
 from world.options import CarlaOptions, EmbeddedOptions
+
+AnyConfig = TypeVar("AnyConfig", bound="Config")
 
 MAX_ACTORS = 20_000
 DEFAULT_WALKERS = 8
@@ -105,14 +107,17 @@ def load_config(file: str | PathLike[str] | None = None, /, **settings: Any) -> 
 def compose(
     file: str | PathLike[str] | None, flags: Iterable[tuple[str, Any, str]] = (), assignments: Iterable[str] = ()
 ) -> Config:
-    return gather(file, flags, assignments).validate()
+    return gather(Config, file, flags, assignments).validate()
 
 
 def gather(
-    file: str | PathLike[str] | None, flags: Iterable[tuple[str, Any, str]], assignments: Iterable[str]
-) -> Settings[Config]:
+    model: type[AnyConfig],
+    file: str | PathLike[str] | None,
+    flags: Iterable[tuple[str, Any, str]],
+    assignments: Iterable[str],
+) -> Settings[AnyConfig]:
     """The file, then flags as (dotted key, value, origin), then each `--set`. A flag of None was not given."""
-    settings = Settings(Config)
+    settings = Settings(model)
     if file is not None:
         settings.read(Path(file))
     in_file = dict(settings.values.get("llm", {}))
@@ -141,7 +146,7 @@ def _flatten(settings: Mapping[str, Any]) -> list[tuple[str, Any]]:
     ]
 
 
-def _drop_other_providers_keys(settings: Settings[Config], in_file: Mapping[str, Any]) -> None:
+def _drop_other_providers_keys(settings: Settings[AnyConfig], in_file: Mapping[str, Any]) -> None:
     llm = settings.values.get("llm")
     if "provider" in in_file and isinstance(llm, dict) and llm.get("provider") != in_file["provider"]:
         for key in in_file.keys() - _FOR_ANY_PROVIDER:

@@ -11,6 +11,7 @@ from surreal_async.config import Config
 if TYPE_CHECKING:
     from fleet.agents.front import Models
     from llm_clients.endpoint import Endpoint
+    from llm_clients.ledger import Ledger
 
 RULES = "fleet.agents.rules:answer"  # what the simulated endpoint drives by
 
@@ -60,7 +61,8 @@ def default_preset(llm: LlmOptions) -> str:
 
 
 @asynccontextmanager
-async def open_endpoints(config: Config) -> AsyncIterator[Endpoints]:
+async def open_endpoints(config: Config, ledger: "Ledger | None" = None) -> AsyncIterator[Endpoints]:
+    """Pass a `ledger` to share a spending cap with endpoints that were opened before."""
     if config.llm.provider == "none":
         yield Endpoints({"provider": "none", "label": "none: rule-based drivers", "is_language_model": False})
         return
@@ -71,8 +73,8 @@ async def open_endpoints(config: Config) -> AsyncIterator[Endpoints]:
     async with AsyncExitStack() as stack:
 
         async def start(options: LlmOptions) -> "Endpoint":
-            ledger = opened[0].ledger if opened else None
-            opened.append(await stack.enter_async_context(open_endpoint(options, rules=RULES, ledger=ledger)))
+            shared = opened[0].ledger if opened else ledger
+            opened.append(await stack.enter_async_context(open_endpoint(options, rules=RULES, ledger=shared)))
             return opened[-1]
 
         others = config.models

@@ -74,8 +74,8 @@ def check_inputs(config: Config) -> None:
 async def start_session(config: Config, link: Link, endpoints: Endpoints) -> AsyncIterator[Session]:
     roads = link.world.roads
     config = _resolve(endpoints.resolve(config), roads)
-    budget_s = config.decisions.budget_s
-    timing = Timing(config.decisions.interval_s, budget_s) if budget_s and endpoints.answer else None
+    asking = config.decisions
+    timing = Timing(asking.interval_s, asking.budget_s or 0.0, asking.lookahead_s) if endpoints.answer else None
     fleet = await patiently(lambda: Fleet(link.world, config.fleet, config.seed, timing), COMPILING)
     async with AsyncExitStack() as stack:
         # Entered in this order so that the folder is finished last, when the agents have given up their requests.

@@ -35,12 +35,12 @@ class Settings(Generic[Options]):
         self.values = _Tidier(self.model, str(file), file.parent).tidy(read_toml(file), self.model, ())
         self.origins[""] = str(file)
 
-    def set(self, key: str, value: Any, origin: str) -> None:
-        """Replace what a dotted key holds. Text is read as the key's type."""
+    def set(self, key: str, value: Any, origin: str, folder: Path = Path()) -> None:
+        """Replace what a dotted key holds. Text is read as the key's type, and a path from `folder`."""
         names = [name.strip() for name in key.split(".")]
         for name in reversed(names):
             value = {name: value}
-        value = _Tidier(self.model, origin, Path()).tidy(value, self.model, ())
+        value = _Tidier(self.model, origin, folder).tidy(value, self.model, ())
         table, path = self.values, []
         for depth in range(len(names)):
             ((name, value),) = value.items()

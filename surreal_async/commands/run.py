@@ -25,7 +25,7 @@ def command(
     assignments: flags.Set = None,
 ) -> None:
     """Fill a town with model-driven cars, and record the run."""
-    from surreal_async.config import gather
+    from surreal_async.config import Config, gather
 
     given = [
         ("map", map_name, "--map"),
@@ -40,7 +40,7 @@ def command(
         ("follow", follow or None, "--follow"),
         ("out", out, "--out"),
     ]
-    settings = gather(file, given, assignments or ())
+    settings = gather(Config, file, given, assignments or ())
     config = settings.validate()
     if config.follow and config.clock == "lockstep":
         raise BadInput("--follow cannot be lockstep: another client owns the clock and will not wait for answers")

@@ -17,6 +17,7 @@ from surreal_async.endpoints import RULES
 from world.state import CONTROL, Pose
 
 CONFIGS = sorted((Path(__file__).resolve().parents[2] / "configs").glob("*.toml"))
+RUN_CONFIGS = [file for file in CONFIGS if "surreal run " in file.read_text(encoding="utf-8")]
 
 
 @pytest.fixture
@@ -94,7 +95,7 @@ async def test_cancelling_leaves_a_whole_folder(config, tmp_path):
     assert run.info["status"] == "interrupted" and len(run.trajectories()) == 8 * run.summary["ticks"]["count"] > 0
 
 
-@pytest.mark.parametrize("file", CONFIGS, ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", RUN_CONFIGS, ids=lambda file: file.stem)
 async def test_each_example_config_runs(file, tmp_path, request, monkeypatch):
     """Shortened, and with the simulated endpoint behind each provider's own client."""
     given, short = (
