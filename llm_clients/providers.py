@@ -1,7 +1,8 @@
 """Opens the endpoint that a user's options name. Each provider imports what it needs only when it is chosen."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
 import anyio
@@ -98,13 +99,22 @@ _PROVIDERS: dict[str, Callable[[_Opening], Awaitable[Endpoint]]] = {
 
 
 @asynccontextmanager
+async def _open_here(options: LlmOptions, rules: str | None, ledger: Ledger) -> AsyncIterator[Endpoint]:
+    async with AsyncExitStack() as stack:
+        yield await _PROVIDERS[options.provider](_Opening(options, rules, ledger, stack))
+
+
+Opener = Callable[[LlmOptions, str | None, Ledger], AbstractAsyncContextManager[Endpoint]]
+# A process that shares its endpoints with others, as a sweep's worker does, sets its own.
+OPENER: ContextVar[Opener] = ContextVar("opener", default=_open_here)
+
+
+@asynccontextmanager
 async def open_endpoint(
     options: LlmOptions, rules: str | None = None, ledger: Ledger | None = None
 ) -> AsyncIterator[Endpoint]:
     """`rules` is the "module:function" that answers for the simulated endpoint; `ledger` shares a spending cap."""
     if options.provider not in _PROVIDERS:
         raise BadLlmInput(Cause.SETUP, f"this needs a model, but llm.provider is {options.provider}")
-    async with AsyncExitStack() as stack:
-        yield await _PROVIDERS[options.provider](
-            _Opening(options, rules, ledger or Ledger(options.max_spend_usd), stack)
-        )
+    async with OPENER.get()(options, rules, ledger or Ledger(options.max_spend_usd)) as endpoint:
+        yield endpoint

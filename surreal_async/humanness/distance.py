@@ -1,5 +1,7 @@
 """A run's distance to humans, and its acceleration and jerk against theirs."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -59,9 +61,13 @@ class Humanness:
     credit: str
 
 
-def measure_humanness(run: Path) -> Humanness:
-    """Compare all the vehicles in a run folder's trajectories with recorded human drivers."""
-    counts = count_features(read_samples(run))
+def measure_humanness(run: Path, only: Sequence[int] | None = None, from_s: float = -math.inf) -> Humanness:
+    """Compare the vehicles in a run folder's trajectories, or `only` these ids from `from_s` on, with human drivers."""
+    batches = read_samples(run)
+    if only is not None:
+        chosen = (rows[np.isin(rows["actor_id"], only) & (rows["t_s"] >= from_s)] for rows in batches)
+        batches = (rows for rows in chosen if len(rows))
+    counts = count_features(batches)
     humans = orjson.loads(files("surreal_async.humanness").joinpath("humans.json").read_bytes())
     features = {name: _following(counts[row], humans["features"][name]) for name, row in FOLLOWING.items()}
     return Humanness(
