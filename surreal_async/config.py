@@ -1,5 +1,6 @@
 """A run's whole configuration, composed of each package's options."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -135,6 +136,17 @@ def gather(
     if settings.validate().follow and "duration_s" not in settings.values:
         settings.values.setdefault("rounds", 0)
     return settings
+
+
+def vary(settings: Settings[AnyConfig], changes: Iterable[tuple[str, Any, str]], folder: Path) -> AnyConfig:
+    """The config with (dotted key, value, origin) on top. Paths among them are relative to `folder`."""
+    varied = Settings(settings.model, copy.deepcopy(settings.values), dict(settings.origins))
+    changes, llm = list(changes), varied.values.get("llm", {})
+    if any(key == "llm.provider" and str(value).lower() != llm.get("provider", "local") for key, value, _ in changes):
+        varied.values["llm"] = {key: llm[key] for key in _FOR_ANY_PROVIDER if key in llm}
+    for change in changes:
+        varied.set(*change, folder)
+    return varied.validate()
 
 
 def _flatten(settings: Mapping[str, Any]) -> list[tuple[str, Any]]:

@@ -61,6 +61,10 @@ async def prepare(config: Config, client: Any = None) -> AsyncIterator[tuple[Lin
 def check_inputs(config: Config) -> None:
     """All that can be checked without a map, a server or a model."""
     check_free(config.out)
+    check_named_files(config)
+
+
+def check_named_files(config: Config) -> None:
     words = {name: persona.words for name, persona in load_personas(config.fleet).items()}
     if unknown := sorted(config.models.by_persona.keys() - words.keys()):
         raise BadInput(f"models.by_persona.{unknown[0]}: no such persona; choose from {', '.join(words)}")
