@@ -25,6 +25,11 @@ QUICK = ("--set=llm.simulated.latency_s=0", "--set=decisions.drivers_per_request
 LATE = ("--llm=simulated", "--set=decisions.lockstep_latency_s=3", "--set=decisions.budget_s=3.5")
 BAD_CARS = ("--set=embedded.gain_error=0.3", "--set=embedded.worst_case_gains=true", "--set=embedded.lag_s=0.2")
 
+HEADER = (
+    "Group | Map | Cars | Runs x s | Collisions | Stalled | Vanished | Moved | Off road | On red | km/h | To humans"
+    " | Missed"
+)
+
 SAFE = {"collisions": 0}
 MOVING = SAFE | {"stalled_vehicles": 0}
 CLEAN = MOVING | {"vanished": 0, "relocations": 0, "off_road_share": 0.002, "red_share": 0.002}
@@ -100,8 +105,7 @@ def main() -> None:
     chosen = [case for case in cases(Path(os.environ["SURREAL_MAPS"])) if case.group in args.groups]
     if not chosen:
         parser.error("no such group")
-    head = ["Group", "Map", "Cars", "Runs x s", "Collisions", "Stalled", "Vanished", "Moved", "Off road", "On red", "km/h", "To humans", "Missed"]
-    print(f"| {' | '.join(head)} |\n{'|---' * len(head)}|")
+    print(f"| {HEADER} |\n{'|---' * (HEADER.count('|') + 1)}|")
     all_met = True
     with ThreadPoolExecutor(args.jobs) as pool:
         pending = [[pool.submit(judge, case, seed, args.referee) for seed in case.seeds] for case in chosen]
