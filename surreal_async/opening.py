@@ -145,12 +145,17 @@ async def _start_agents(stack: AsyncExitStack, config: Config, endpoints: Endpoi
     return agents
 
 
+def questions_per_s(config: Config) -> float:
+    """Roughly, for the whole fleet, before any reuse."""
+    return max(config.vehicles, 1) * (1 / config.decisions.interval_s + _SCENE_CHANGES_PER_S)
+
+
 def _announce_cost(config: Config, endpoints: Endpoints, personas: dict[str, str]) -> None:
     from fleet.agents.prompts import Prompter
 
     if paid := [endpoint for endpoint in endpoints.all if endpoint.is_paid]:
         prompt = Prompter(config.prompt, personas).warm_up()
-        per_s = max(config.vehicles, 1) * (1 / config.decisions.interval_s + _SCENE_CHANGES_PER_S)
+        per_s = questions_per_s(config)
         lasts_s = min(endpoint.cap_lasts_s(prompt, per_s) or 0.0 for endpoint in paid)
         log.warning(describe_cap(config.llm.max_spend_usd, lasts_s, stops=config.llm.at_spend_cap == "stop"))
 
