@@ -125,7 +125,9 @@ def test_a_walker_goes_by_heading_and_speed(world):
     walker = settled(world, kind=Kind.WALKER)
     pose = on_straight(world.roads, 5)
     row = actor(run(world, controls(walker, heading_rad=pose.yaw_rad, speed_mps=1.5), 2.0), walker)
-    assert (row.vx_mps, row.vy_mps) == pytest.approx((1.5 * math.cos(pose.yaw_rad), 1.5 * math.sin(pose.yaw_rad)), abs=0.2)
+    assert (row.vx_mps, row.vy_mps) == pytest.approx(
+        (1.5 * math.cos(pose.yaw_rad), 1.5 * math.sin(pose.yaw_rad)), abs=0.2
+    )
     assert row.kind == Kind.WALKER and row.z_m == pytest.approx(pose.z_m, abs=0.2)
     assert speed(actor(run(world, controls(walker), 1.0), walker)) < 0.05
 

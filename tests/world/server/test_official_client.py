@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import carla
 import pytest
 
-from tests.world.serving import PROTOCOL, serving, take_clock, tick
+from tests.world.serving import PROTOCOL, ROOT, serving, take_clock, tick
 
 CAR = "vehicle.tesla.model3"
 command = carla.command
@@ -265,6 +265,24 @@ def test_the_obstacle_sensor_sees_the_nearest_thing_ahead(sim):
     sim.tick()
     reading = next_reading()
     assert reading.other_actor.id == near.id and reading.distance == pytest.approx(12.03 - 2.395 - 0.5, abs=0.01)
+
+
+def test_the_client_works_out_lane_invasions(sim):
+    car = spawn(sim)
+    sim.tick()
+    sensor, next_reading = listen(sim, "lane_invasion", car)
+    car.apply_control(in_gear(throttle=0.5, steer=-0.15))
+    tick(sim, 80)
+    assert next_reading().crossed_lane_markings
+    sensor.stop()
+
+
+def test_the_script_in_the_docs_drives_a_car(server, capsys):
+    script = (ROOT / "docs" / "serve.md").read_text(encoding="utf-8").split("```python")[1].split("```")[0]
+    names = {}
+    exec(script.replace("2000", str(server.port)), names)
+    server.clients.append(names["client"])
+    assert float(capsys.readouterr().out) > 4
 
 
 def test_a_sensor_outlives_its_car(sim):
