@@ -67,6 +67,7 @@ class Config(_Section):
     carla: str | None = Field(default=None, description="HOST:PORT of a CARLA server. Unset: the embedded world.")
     follow: bool = Field(default=False, description="Another CARLA client owns the clock and the settings.")
     wait_for_ego: bool = Field(default=False, description="Spawn nothing until the server has an ego.")
+    draw_actions: bool = Field(default=False, description="Write each driver's action above its car on the server.")
     out: Path | None = Field(default=None, description="The run folder. Unset: a new one under runs/.")
     measure_humanness: bool = Field(default=True, description="After the run, compare its driving with humans'.")
 

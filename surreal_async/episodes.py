@@ -2,16 +2,20 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from surreal_async.config import Config
 from surreal_async.endpoints import Endpoints
+from surreal_async.errors import SurrealError
 from surreal_async.links import Link, ends_episode
 from surreal_async.opening import prepare, start_session
+from surreal_async.patience import patiently
 from surreal_async.session import Session
 from surreal_async.signals import Interrupts
-from surreal_async.status import live_status, say, show_summary
+from surreal_async.status import live_status, say, show_row, show_summary
+from world.roads.network import Roads
 
 if TYPE_CHECKING:
     from surreal_async.server_link import ServerLink
@@ -30,6 +34,7 @@ async def run_episodes(config: Config, companions: list[Companion], interrupts: 
             yield
 
         while True:
+            reported = len(folders)
             try:
                 await run_episode(
                     _next_config(config, folders), link, endpoints, [noting_folder, *companions], interrupts
@@ -38,6 +43,9 @@ async def run_episodes(config: Config, companions: list[Companion], interrupts: 
             except Exception as error:
                 if not ends_episode(config, error):
                     raise
+            finally:
+                if len(folders) > reported:
+                    await add_report(folders[-1], link.world.roads)
             say("The clock's owner has loaded a map; filling the town again.")
             await cast("ServerLink", link).rejoin()
 
@@ -63,6 +71,17 @@ async def run_episode(
         if started:
             show_summary(started)
     return session
+
+
+async def add_report(folder: Path, roads: Roads) -> None:
+    """A report that cannot be written does not change how the run ended."""
+    from surreal_async.views.report import write_report
+
+    message = "Writing the report. Ctrl-C skips this, and `surreal report` writes it later."
+    try:
+        show_row("Report", str(await patiently(partial(write_report, folder, roads), message)))
+    except SurrealError as error:
+        say(f"There is no report: {error}", "yellow")
 
 
 def _next_config(config: Config, folders: list[Path]) -> Config:

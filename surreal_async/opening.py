@@ -5,7 +5,8 @@ import logging
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import anyio
 
@@ -21,6 +22,7 @@ from surreal_async.record.folder import check_free, claim
 from surreal_async.record.manifest import Manifest
 from surreal_async.record.recorder import Recorder
 from surreal_async.session import Session
+from surreal_async.views.labels import draw_actions
 from surreal_async.wording import describe_cap
 from world.embedded.world import NO_CONTROLS, EmbeddedWorld
 from world.roads.load import load_roads
@@ -28,6 +30,7 @@ from world.roads.network import Roads
 
 if TYPE_CHECKING:
     from fleet.agents.front import Agents
+    from world.carla_backend.world import CarlaWorld
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +51,8 @@ async def prepare(config: Config, client: Any = None) -> AsyncIterator[tuple[Lin
     """What outlasts a session when the map is reloaded, the spending cap included."""
     if (config.follow or config.wait_for_ego) and not (config.carla or client):
         raise BadInput("follow and wait_for_ego need a server, as in --carla 127.0.0.1:2000")
+    if config.draw_actions and not (config.carla or client):
+        raise BadInput("draw_actions needs a server, as in --carla 127.0.0.1:2000; without one, use --live")
     check_inputs(config)
     link = await _open_link(config, client)
     try:
@@ -98,6 +103,8 @@ async def start_session(config: Config, link: Link, endpoints: Endpoints) -> Asy
         tasks = await stack.enter_async_context(anyio.create_task_group())
         session = Session(config, link, snapshot, fleet, recorder, endpoints, agents, tasks)
         ending.cover(session, manifest)
+        if config.draw_actions:
+            session.hooks.append(partial(draw_actions, cast("CarlaWorld", link.world)))
         with _steady_ticks():
             yield session
         if session.rounds.over:

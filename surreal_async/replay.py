@@ -9,7 +9,7 @@ from pathlib import Path
 from fleet.fleet import Tick
 from surreal_async.config import Config
 from surreal_async.endpoints import Endpoints
-from surreal_async.episodes import run_episode
+from surreal_async.episodes import add_report, run_episode
 from surreal_async.errors import BadInput, SurrealError
 from surreal_async.opening import prepare
 from surreal_async.record.inputs import decode_input
@@ -41,6 +41,7 @@ async def replay(run: Run, out: Path | None, interrupts: Interrupts) -> None:
     for name in ("decisions.jsonl", "guidelines.json"):
         if (run.folder / name).is_file():
             shutil.copyfile(run.folder / name, session.folder / name)
+    await add_report(session.folder, session.world.roads)
     if _fingerprint(Run(session.folder)) != (ticks, fingerprint):
         raise SurrealError(
             f"the replay differs from {run.folder}: only a run with no foreign actors, "

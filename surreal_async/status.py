@@ -65,7 +65,11 @@ def show_summary(session: "Session") -> None:
     ticks = summary["ticks"]
     say(f"Ran {summary['sim_s']:.1f} s ({ticks['count']:,} ticks) in {ticks['wall_s']:.1f} s.", "bold")
     for heading, text in [*summary_rows(summary), ("Folder", str(session.folder))]:
-        say(f"  {heading:<11}{text}")
+        show_row(heading, text)
+
+
+def show_row(heading: str, text: str) -> None:
+    say(f"  {heading:<11}{text}")
 
 
 def _panel(session: "Session") -> Table:
@@ -73,7 +77,7 @@ def _panel(session: "Session") -> Table:
     done_s = session.snapshot.t_s - start.t_s if start else session.config.duration_s
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
-    table.add_row(Text("Progress"), Text(_progress(session)))
+    table.add_row(Text("Progress"), Text(describe_progress(session)))
     table.add_row(Text(""), ProgressBar(session.config.duration_s, done_s, width=40))
     for heading, text in summary_rows(summary):
         table.add_row(Text(heading), Text(text))
@@ -82,11 +86,11 @@ def _panel(session: "Session") -> Table:
 
 def _plain_line(session: "Session") -> str:
     summary: Figures = session.summary()
-    parts = [_progress(session), describe_clock(summary), describe_share(summary, session.model)]
+    parts = [describe_progress(session), describe_clock(summary), describe_share(summary, session.model)]
     return " | ".join([*parts, f"requests {describe_requests(summary)}"] if session.agents else parts)
 
 
-def _progress(session: "Session") -> str:
+def describe_progress(session: "Session") -> str:
     rounds, config = session.rounds, session.config
     if session.ticks == 0:
         return "waiting for the first frame"

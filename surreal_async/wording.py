@@ -23,7 +23,7 @@ def describe_share(figures: Figures, model: Figures) -> str:
 def describe_driving(figures: Figures) -> str:
     return (
         f"{figures['mean_speed_kmh']:.1f} km/h, {figures['vehicle_km']:.1f} km, "
-        f"{_count(figures['collisions'], 'collision')}, {_count(figures['overrides'], 'guard override')}"
+        f"{counted(figures['collisions'], 'collision')}, {counted(figures['overrides'], 'guard override')}"
     )
 
 
@@ -33,9 +33,9 @@ def describe_clock(figures: Figures) -> str:
     if late_ms is not None:
         parts.append(f"p99 tick lateness {late_ms:.1f} ms")
     if "frames_missed" in figures:
-        parts.append(f"{_count(figures['frames_missed'], 'frame')} missed")
+        parts.append(f"{counted(figures['frames_missed'], 'frame')} missed")
     if figures.get("foreign_ticks"):
-        parts.append(f"{_count(figures['foreign_ticks'], 'tick')} by another client")
+        parts.append(f"{counted(figures['foreign_ticks'], 'tick')} by another client")
     return ", ".join(parts)
 
 
@@ -90,7 +90,7 @@ def _largest(values: Mapping[str, float], at_least: float) -> list[tuple[str, fl
     return sorted(((name, value) for name, value in values.items() if value >= at_least), key=lambda item: -item[1])
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -1,5 +1,6 @@
 """surreal run"""
 
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Annotated
 
@@ -21,6 +22,8 @@ def command(
     clock: Annotated[str | None, Option(metavar="realtime|lockstep", help="[default: realtime]")] = None,
     carla: flags.Carla = None,
     follow: Annotated[bool, Option("--follow", help="Another CARLA client owns the clock.")] = False,
+    live: Annotated[bool, Option("--live", help="Serve a page on this machine that shows the run.")] = False,
+    live_port: Annotated[int | None, Option(metavar="PORT", min=0, max=65535, help="--live on this port.")] = None,
     out: flags.Out = None,
     assignments: flags.Set = None,
 ) -> None:
@@ -45,10 +48,16 @@ def command(
     if config.follow and config.clock == "lockstep":
         raise BadInput("--follow cannot be lockstep: another client owns the clock and will not wait for answers")
 
-    from surreal_async.episodes import run_episodes
+    from surreal_async.episodes import Companion, run_episodes
     from surreal_async.signals import run_interruptibly
     from surreal_async.status import show_messages
 
     show_messages()
-    with settings.blaming():
-        run_interruptibly(partial(run_episodes, config, []))
+    with ExitStack() as stack:
+        companions: list[Companion] = []
+        if live or live_port is not None:
+            from surreal_async.views.live import LiveView
+
+            companions.append(stack.enter_context(closing(LiveView(live_port or 0))).serving)
+        with settings.blaming():
+            run_interruptibly(partial(run_episodes, config, companions))

@@ -1,6 +1,7 @@
 """Opens a run folder, also one whose run is still going or was killed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -45,12 +46,9 @@ class Run:
 
     def parts(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The trajectories in order of time, some whole ticks at a time, for runs that are too long to hold."""
-        for path in sorted((self.folder / "trajectories").glob("part-*.parquet")):
-            try:
-                with pq.ParquetFile(path) as file:
-                    part = file.read(columns, use_threads=False)
-            except (OSError, pa.ArrowInvalid):
-                raise BadInput(f"{path} is damaged: it is not a whole Parquet file") from None
+        for path in part_files(self.folder):
+            with open_part(path) as file:
+                part = file.read(columns, use_threads=False)
             yield part
 
     def trajectories(self, columns: Sequence[str] | None = None) -> pa.Table:
@@ -67,8 +65,25 @@ class Run:
         path = self.folder / name
         if path.is_file():
             with path.open("rb") as file:
-                # A killed run may end in half a line.
-                yield from (_parse(line, path) for line in file if line.endswith(b"\n") and line.strip())
+                yield from parse_lines(file, path)
+
+
+def part_files(folder: Path) -> list[Path]:
+    return sorted((folder / "trajectories").glob("part-*.parquet"))
+
+
+@contextmanager
+def open_part(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path) as file:
+            yield file
+    except (OSError, pa.ArrowInvalid):
+        raise BadInput(f"{path} is damaged: it is not a whole Parquet file") from None
+
+
+def parse_lines(lines: Iterable[bytes], path: Path) -> Iterator[dict[str, Any]]:
+    """A killed run may end in half a line."""
+    return (_parse(line, path) for line in lines if line.endswith(b"\n") and line.strip())
 
 
 def _parse(content: bytes, path: Path) -> dict[str, Any]:

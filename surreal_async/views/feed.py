@@ -9,7 +9,7 @@ from fleet.agents.rebuild import PromptRebuilder
 from fleet.agents.records import Record
 from fleet.fleet import Tick
 from surreal_async.session import Session
-from surreal_async.status import _progress as describe_progress
+from surreal_async.status import describe_progress
 from surreal_async.views.cards import Card, Cards, incident_of, is_errand, prefix_text, request_of
 from surreal_async.views.frames import from_tick
 from surreal_async.views.packing import pack

@@ -1,7 +1,6 @@
 """The frames of a report's replay, read from a run's trajectories."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from surreal_async.errors import BadInput
+from surreal_async.record.reader import open_part, part_files
 from surreal_async.views.frames import ACTIONS, COLUMNS, KINDS, SOURCES, UNDRIVEN, rounded
 from surreal_async.views.sampling import Sampling, Span
 from world.compiled import Rows
@@ -36,8 +35,8 @@ class Film:
 def list_parts(folder: Path) -> list[Part]:
     """Those that have rows, from their footers alone."""
     parts = []
-    for path in sorted((folder / "trajectories").glob("part-*.parquet")):
-        with _opened(path) as file:
+    for path in part_files(folder):
+        with open_part(path) as file:
             if rows := file.metadata.num_rows:
                 (from_s, to_s), (first, last) = _range(file, "t_s"), _range(file, "tick")
                 parts.append(Part(path, Span(from_s, to_s), rows, int(last - first) + 1))
@@ -49,7 +48,7 @@ def read_film(parts: Sequence[Part], sampling: Sampling) -> Film:
     spans, frames, pieces, previous_s = sampling.spans, [], [], -1.0
     for part in parts:
         if any(span.from_s <= part.span.to_s and span.to_s >= part.span.from_s for span in spans):
-            with _opened(part.path) as file:
+            with open_part(part.path) as file:
                 table = file.read(["tick", "t_s", *COLUMNS], use_threads=False)
             ticks, starts, counts = np.unique(table["tick"].to_numpy(), return_index=True, return_counts=True)
             t_s = table["t_s"].to_numpy()[starts]
@@ -77,15 +76,6 @@ def lights_on(t_s: Rows, changes: Iterable[Mapping[str, Any]], signal_ids: Seque
             now[column[change["signal_id"]]] = Light[change["state"].upper()]
     lights[frame:] = now
     return lights
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
-    try:
-        with pq.ParquetFile(path) as file:
-            yield file
-    except (OSError, pa.ArrowInvalid):
-        raise BadInput(f"{path} is damaged: it is not a whole Parquet file") from None
 
 
 def _range(file: pq.ParquetFile, name: str) -> tuple[float, float]:

@@ -18,7 +18,7 @@ from surreal_async.views.sampling import FINEST_STEP_S, Budget, Span, plan
 from surreal_async.views.stage import button, field, stage
 from surreal_async.views.thoughts import Thoughts
 from surreal_async.views.town import embedded_town
-from surreal_async.wording import _count as counted
+from surreal_async.wording import counted
 from world.roads.network import Roads
 
 _GRAVEST_FIRST = ("collision", "relocation", "override", "refused")
@@ -137,7 +137,8 @@ class Footage:
         if self._grave > len(self._listed):
             yield f"Listed are {len(self._listed)} of {self._grave:,} incidents, collisions first; see events.jsonl."
         if not sampling.whole:
-            clips = f"{len(sampling.clips)} evenly spread clips of {duration(sampling.clips[0].to_s - sampling.clips[0].from_s)}"
+            from_s, to_s = sampling.clips[0]
+            clips = f"{len(sampling.clips)} evenly spread clips of {duration(to_s - from_s)}"
             yield f"To keep this page small, the replay and the charts over time hold only {clips}."
         if sampling.step_s > FINEST_STEP_S:
             yield f"The replay is thinned out to a frame every {sampling.step_s:.1f} s, and glides between them."

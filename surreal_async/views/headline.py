@@ -8,8 +8,7 @@ from surreal_async.views.axes import Axis
 from surreal_async.views.charts import Series, lines, shares
 from surreal_async.views.markup import Html
 from surreal_async.views.page import MISSING, Figure, Tone, badge, figures, note, number, percent, table
-from surreal_async.wording import Figures
-from surreal_async.wording import _count as counted
+from surreal_async.wording import Figures, counted
 
 SOURCE_ORDER = ("fresh", "reused", "held", "default")
 TIME = Axis("simulated time, s")
@@ -32,8 +31,9 @@ def model_caveat(model: Figures) -> Html | None:
 def answer(summary: Figures, model: Figures) -> str:
     if not summary.get("vehicle_s"):
         return "The run recorded no driving."
+    collisions = counted(summary["collisions"], "collision") if summary["collisions"] else "no collision"
     cars = f"{counted(summary['drivers'], 'car')} for {duration(summary['sim_s'])}"
-    safety = f"{counted(summary['collisions'], 'collision')} in {number(summary['vehicle_km'], 'km')}"
+    safety = f"{collisions} in {number(summary['vehicle_km'], 'km')}"
     if model["provider"] == "none":
         return f"{driver_name(model)} drove {cars}, with {safety}."
     fresh, reused = (percent(summary["sources"][source]) for source in ("fresh", "reused"))

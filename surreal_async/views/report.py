@@ -17,8 +17,7 @@ from surreal_async.views.page import note, page
 from surreal_async.views.sampling import Budget
 from surreal_async.views.sections import decisions_section, humans_section, rounds_section, settings_section
 from surreal_async.views.stage import SCRIPTS
-from surreal_async.wording import Figures
-from surreal_async.wording import _count as counted
+from surreal_async.wording import Figures, counted
 from world.roads.load import compile_roads
 from world.roads.network import Roads
 

@@ -14,7 +14,7 @@ from surreal_async.views.markup import Content, Html
 from surreal_async.views.page import code, folded, grid, note, number, paragraph, percent, section, table
 from surreal_async.wording import Figures, describe_clock
 
-_POINTS = 90
+_POINTS = 60
 _MOST_ROUNDS = 200
 _SITES = {"ours": "this run", "lankershim": "humans, Lankershim", "i80": "humans, I-80"}
 _UNITS = {"s": "seconds", "m": "metres"}
@@ -24,7 +24,7 @@ _PRIVATE_KEYS = ("out", "base_url", "headers", "extra_body")  # a report is made
 def decisions_section(summary: Figures, footage: Footage, budget_s: float | None) -> Html:
     outcomes = summary.get("decisions", {}).get("outcomes", {})
     t_s, latencies_ms = np.array(sorted(footage.thoughts.latencies)).reshape(-1, 2).T
-    slots = min(max(len(t_s) // 10, 1), _POINTS)
+    slots = min(max(len(t_s) // 5, 1), _POINTS)
     groups = [group for group in np.array_split(np.arange(len(t_s)), slots) if len(group)]
     spread = [dict(zip(("p50", "p99"), np.percentile(latencies_ms[one], [50, 99]), strict=True)) for one in groups]
     levels = np.linspace(0, 100, 101).tolist()

@@ -19,7 +19,7 @@ from fleet.errors import BadFleetInput
 from fleet.options import FleetOptions
 from fleet.personas import load_personas
 from surreal_async.record.manifest import PERSONAS_FILE
-from surreal_async.record.reader import Run, _parse
+from surreal_async.record.reader import Run, parse_lines
 from surreal_async.views.cards import Card, Cards, is_errand, latency_ms, prefix_text
 from surreal_async.views.sampling import Sampling, Span
 from world.compiled import Rows
@@ -120,7 +120,3 @@ def _offset_of(path: Path, file: BinaryIO, t_s: float) -> int:
         return max((one["t_s"] for one in parse_lines(islice(file, _PROBED_LINES), path)), default=np.inf)
 
     return next_line(bisect_left(range(path.stat().st_size), t_s, key=time_after))
-
-
-def parse_lines(lines: Any, path: Path) -> Iterator[Record]:
-    return (_parse(line, path) for line in lines if line.endswith(b"\n") and line.strip())

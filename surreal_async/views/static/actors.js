@@ -32,7 +32,7 @@ function drawActors(ctx, camera, actors, colourOf, t_s) {
     camera.place(ctx, actor.x, actor.y, actor.yaw);
     if (actor.kind === WALKER) {
       ctx.fillStyle = WALKER_COLOUR;
-      if (scale > 0.8) disc(ctx, 0, 0, Math.max(0.35, 1.1 / scale));
+      if (scale > 0.8) disc(ctx, 0, 0, Math.max(0.35, Math.min(2.6 / scale, 0.9)));
     } else if (actor.kind === VEHICLE && scale >= DETAILED_FROM) {
       drawCar(ctx, actor, colourOf(actor), blinking);
     } else {
@@ -75,19 +75,21 @@ function drawRing(ctx, camera, actor, colour, extra = 0) {
   ctx.beginPath(); ctx.arc(...camera.toScreen(actor.x, actor.y), ringRadius(camera, actor) + extra, 0, 2 * Math.PI); ctx.stroke();
 }
 
-// Lines of [text, colour] in a box above the actor. It is left out if it would cover one in `taken`.
+// Lines of [text, colour] in a box beside the actor, clear of the road ahead if it is large.
+// It is left out if it would cover one in `taken`.
 function drawBubble(ctx, camera, actor, lines, taken) {
   const [x, y] = camera.toScreen(actor.x, actor.y), large = lines.length > 1, pad = large ? 9 : 4, step = large ? 17 : 12;
   const font = (line) => (large ? `${line ? 400 : 650} 13px ${FONT}` : `600 10.5px ${FONT}`);
   const width = 2 * pad + Math.max(...lines.map(([text], i) => { ctx.font = font(i); return ctx.measureText(text).width; }));
-  const height = lines.length * step + (large ? 12 : 4), tip = y - ringRadius(camera, actor) * (large ? 1 : 0.7);
-  const left = large ? clamp(x - width / 2, 4, camera.width - width - 4) : x - width / 2, top = tip - 6 - height;
+  const height = lines.length * step + (large ? 12 : 4), side = large && Math.sin(actor.yaw) < -0.5 ? 1 : -1;
+  const tip = y + side * ringRadius(camera, actor) * (large ? 1 : 0.7), base = tip + side * 6;
+  const left = large ? clamp(x - width / 2, 4, camera.width - width - 4) : x - width / 2, top = side > 0 ? base : base - height;
   const box = new Box().add(left, top).add(left + width, top + height);
   if (taken.some((other) => other.meets(box))) return;
   taken.push(box);
   ctx.fillStyle = large ? "#f7f9fc" : "#0b0f16d8";
   ctx.beginPath(); ctx.roundRect(left, top, width, height, large ? 8 : 4);
-  ctx.moveTo(x + 4, tip - 6); ctx.lineTo(x, tip); ctx.lineTo(x - 4, tip - 6); ctx.fill();
+  ctx.moveTo(x + 4, base); ctx.lineTo(x, tip); ctx.lineTo(x - 4, base); ctx.fill();
   lines.forEach(([text, colour], i) => {
     ctx.font = font(i); ctx.fillStyle = colour; ctx.fillText(text, left + pad, top + (large ? 19 : 12) + i * step);
   });

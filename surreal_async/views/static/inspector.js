@@ -42,7 +42,7 @@ class Inspector {
   show(id, actor, moment) {
     const { names } = this.feed, driven = actor && actor.source !== UNDRIVEN;
     const cards = driven ? this.feed.cards(id).filter((card) => card.t_s <= moment.t_s) : [];
-    const card = cardInForce(cards, moment.tick), settled = cards.filter((one) => !(one.tick > moment.tick)).slice(-6);
+    const card = cardInForce(cards, moment.tick), settled = cards.filter((one) => !(one.tick > moment.tick) && one.outcome !== "superseded").slice(-6);
     const incidents = this.feed.incidents(id).filter((one) => one.t_s <= moment.t_s + 0.11).slice(-3);
     const state = driven && [names.action[actor.action], names.source[actor.source]];
     this.#put(this.#head, "head", [id, actor?.speed_kmh, actor?.persona], () => this.#heading(id, actor));
