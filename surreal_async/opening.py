@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SCENE_CHANGES_PER_S = 0.15  # questions that a car in town asks beyond those of its interval, roughly
+_SCENE_CHANGES_PER_S = 0.3  # questions that a car in town asks beyond those of its interval, roughly
 _GIL_SLICE_S = 0.001  # the longest that the recorder's thread can keep a tick waiting
 
 

@@ -1,0 +1,1 @@
+"""`surreal profile`: how many cars an endpoint can drive, how well, and at what cost."""
