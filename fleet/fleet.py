@@ -20,6 +20,7 @@ from fleet.placement import check_capacity
 from fleet.roster import Event, Roster
 from fleet.scene import Action, Observation, Scene, Side
 from world.compiled import Rows
+from world.roads.network import NONE
 from world.seam import World
 from world.state import Lamp, Snapshot
 
@@ -70,7 +71,7 @@ class Fleet:
         return self._roster.persona_of[driver_id]
 
     def fill(self, vehicles: int, walkers: int) -> None:
-        """Spawn cars and walkers, and keep their numbers up from now on."""
+        """Spawn cars and walkers, and replace those that vanish from now on."""
         self._roster.fill(vehicles)
         self._walkers = walkers
         self.crowd.fill(self._world, walkers)
@@ -108,6 +109,8 @@ class Fleet:
         if snapshot.t_s >= self._upkeep_s:
             self._upkeep_s = snapshot.t_s + _UPKEEP_S
             self._roster.keep_up(snapshot, events)
+            if self._engine.board.ego == NONE:  # walkers are put anywhere, so only while no ego could see it
+                self.crowd.fill(self._world, self._walkers)
         return Tick(controls, labels, due, inputs, events)
 
     def _take(self, inputs: list[Input], snapshot: Snapshot, events: list[Event]) -> None:
@@ -126,8 +129,7 @@ class Fleet:
                 where = {"impact_mps": round(impact_mps, 2), "x_m": float(actor.x_m), "y_m": float(actor.y_m)}
                 events.append({"type": "collision", "actor_id": actor_id, "other_id": other_id, **where})
                 for driver_id in self._engine.rows.keys() & pair:
-                    self._engine.driver(driver_id).crashed_s = snapshot.t_s
-                    self._engine.setup.cars.tallies[self._engine.rows[driver_id]].collisions += 1
+                    self._engine.note_crash(driver_id, snapshot.t_s)
             recent_s[pair] = snapshot.t_s
         self._touched_s = recent_s
 

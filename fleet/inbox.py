@@ -28,7 +28,7 @@ class Expiry:
 
 @dataclass(frozen=True, slots=True)
 class GuidelinesChanged:
-    """Drivers ask again, spread over one interval."""
+    """Marks the tick from which prompts carry new guidelines."""
 
 
 @dataclass(frozen=True, slots=True)

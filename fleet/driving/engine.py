@@ -104,6 +104,11 @@ class Engine:
     def drop(self, driver_ids: Sequence[int]) -> None:
         self._keep(self.setup.cars, np.flatnonzero(~np.isin(self.setup.cars.drivers["id"], driver_ids)))
 
+    def note_crash(self, driver_id: int, t_s: float) -> None:
+        me, cars, row = self.driver(driver_id), self.setup.cars, self.rows[driver_id]
+        me.crashed_s, me.progress_m = t_s, cars.routes[row].odometer_m
+        cars.tallies[row].collisions += 1
+
     def aim(self, driver_id: int, lane: int, x_m: float, y_m: float) -> None:
         me = self.driver(driver_id)
         me.goal, me.goal_x_m, me.goal_y_m, me.replans = self.goals.row_for(lane), x_m, y_m, True

@@ -7,6 +7,7 @@ from fleet.driving.actions import note_due
 from fleet.driving.gates import shows_stop
 from fleet.driving.lane_changes import LEFT, RIGHT, route_side, try_side
 from fleet.driving.looking import look_back
+from fleet.driving.passing import WAIT_S
 from fleet.driving.routes import spot_ahead
 from fleet.driving.state import FAR_M, STANDING_MPS, Around, Car, Cause, Town
 from fleet.scene import Bands, Ego, Junction, Leader, Pace, Side, Walker
@@ -91,6 +92,8 @@ def _leader(car: Car, around: Around) -> int:
     if me.leader == NONE or around.shapes[me.leader].kind == Kind.WALKER or me.leader_gap_m > me.gate_m + 5.0:
         return Leader.NONE.value
     gap_m, own_gap_m = _coming_gap_m(car), body.standstill_gap_m + me.speed_mps * body.time_gap_s
+    if me.locked_s > WAIT_S and around.shapes[me.leader].driver == NONE and me.gate_m > gap_m + 20.0:
+        return Leader.SLOWER.value  # no queue but an obstacle, which a driver told to stop would never pass
     if me.leader_mps < 0.5:
         # From a standstill, a queue some way ahead is something to roll up to.
         range_m = _stopping_m(me) if me.speed_mps > STANDING_MPS else body.standstill_gap_m + 4.0

@@ -30,13 +30,13 @@ def sense(setup: Setup, actors: Rows, lights: Rows, t_s: float, dt_s: float) -> 
     for number in range(len(cars.drivers)):
         car = Car(number, cars.drivers[number], cars.routes[number], cars.bodies[number], cars.tallies[number], board)
         if car.me.actor != NONE and not actors[car.me.actor].dormant:
-            _locate(car, town, setup.index, actors[car.me.actor], around.shapes[car.me.actor])
+            _locate(car, town, setup.point_index, actors[car.me.actor], around.shapes[car.me.actor])
             claim_route(car, town, setup.claims)
             if car.route.count and (car.route.shift_side or car.me.wanted_side):
                 show_intent(car, town.graph, around)
     for row in range(len(actors)):
         if around.shapes[row].driver == NONE:
-            foresee(around.shapes[row], town, setup.index, around, setup.claims, lights, board)
+            foresee(around.shapes[row], town, setup.point_index, around, setup.claims, lights, board)
 
 
 @inner

@@ -281,7 +281,7 @@ class Setup(NamedTuple):
 
     boards: Rows
     town: Town
-    index: PointIndex
+    point_index: PointIndex
     cars: Cars
     around: Around
     claims: Claims
