@@ -53,7 +53,8 @@ def _decision(lines: Lines, prompt: Prompt, settings: Mapping[str, str]) -> dict
     else:
         briefed = _briefed(lines.get("Instruction", "").lower(), scene)
         advised = _advised(lines.get("Advice") or _shared_advice(prompt.system, _topic(scene)), scene)
-        choices = (briefed, advised, _in_character(lines.get("Persona", ""), scene), _sensible(scene))
+        told = _advised(lines.get("Instruction", ""), scene)
+        choices = (told, briefed, advised, _in_character(lines.get("Persona", ""), scene), _sensible(scene))
         name = NAMES[next(action for action in choices if action is not None)]
     words = {"situation": PHRASES[_topic(scene)], "explanation": f"The simulated endpoint's rules give {name}."}
     return {"action": name} | words if "keys action" in prompt.system else words | {"action": name}
