@@ -73,4 +73,4 @@ def plan(run: Span, rows_per_s: float, decision_bytes: int, incidents_s: Sequenc
 
 def _within(t_s: Rows, spans: Sequence[Span]) -> Rows:
     bounds = np.array(spans).reshape(-1, 2)
-    return ((t_s[:, None] >= bounds[:, 0]) & (t_s[:, None] <= bounds[:, 1])).any(axis=1)
+    return np.count_nonzero((t_s[:, None] >= bounds[:, 0]) & (t_s[:, None] <= bounds[:, 1]), axis=1) > 0

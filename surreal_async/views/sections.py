@@ -110,7 +110,7 @@ def _round_cells(figures: Figures, model: Figures, review: Figures | None) -> It
         yield "In charge", f"{percent(figures['model_share'])} ({percent(figures['sources']['fresh'])} fresh)"
         yield "Latency p50", number((figures["latency_ms"] or {}).get("p50"), "ms")
         changes = [f"{name} {len(review[name])}" for name in ("added", "kept", "dropped") if review and review[name]]
-        yield "Coach", review and (", ".join(changes) or review["status"])
+        yield "Coach", ", ".join(changes) or (review["status"] if review else None)
 
 
 def _largest_first(values: Mapping[str, float]) -> dict[str, float]:

@@ -85,7 +85,7 @@ class Thoughts:
             self.no_prompts = f"Only surreal-async {made_by}, which made this run, can rebuild its exact prompts."
         elif guidelines:
             try:
-                personas = load_personas(FleetOptions(persona_file=copy if copy.is_file() else None))
+                personas = load_personas(FleetOptions.model_validate({"persona_file": copy} if copy.is_file() else {}))
                 words = {name: persona.words for name, persona in personas.items()}
                 options = PromptOptions(**run.info["config"]["prompt"])
                 Prompter(options, words)  # reads the prompt folder, which may be gone

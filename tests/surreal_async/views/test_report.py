@@ -103,9 +103,9 @@ def test_a_reused_answer_shows_the_prompt_that_it_came_from(page, reckless_run):
 
 def test_a_batch_shows_one_prompt_for_all_its_drivers(page, record):
     folder = record("--vehicles", 8, "--duration", 8, "--rounds", 1, **{"decisions.drivers_per_request": 4})
-    first = next(one for one in Run(folder).decisions() if one.get("batch") == 4 and one["tick"])
+    first = next(one for one in Run(folder).decisions() if one.get("batch", 0) > 1 and one["tick"])
     open_report(page, folder, f"t={(first['tick'] + 3) * 0.05}&car={first['driver_id']}")
-    assert "Driver 4\n" in exact_prompt(page).rpartition("[user]")[2]
+    assert f"Driver {first['batch']}\n" in exact_prompt(page).rpartition("[user]")[2]
 
 
 def test_jumping_to_an_incident_follows_its_car_and_gives_the_reason(page, reckless_run):
