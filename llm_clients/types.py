@@ -60,6 +60,7 @@ class Trace:
     usage: Usage = Usage()
     usage_is_estimate: bool = False  # the endpoint did not say, or the request was abandoned
     cost_usd: float = 0.0
+    repeated: bool = False  # the reply is the one that this very prompt got earlier, and nothing was sent
 
 
 @dataclass(frozen=True, slots=True)

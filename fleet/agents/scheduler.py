@@ -239,7 +239,7 @@ class Scheduler:
             asker.action_wall_s = request.trace.started_s + (request.trace.end_s or 0.0)
         for waiter in question.waiters:
             if waiter is asker:
-                self._outcomes.answer(waiter, reply, "fresh")
+                self._outcomes.answer(waiter, reply, "reused" if request.trace.repeated else "fresh")
             else:
                 self._outcomes.answer(waiter, reply, "joined", request.serial)
         if not self._reuses:

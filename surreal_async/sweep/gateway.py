@@ -126,7 +126,7 @@ class Desk:
                     reply = await shared.endpoint.ask(call.prompt, call.timeout_s)
                     return Reply(self._answers.keep(key, call.prompt, reply.text), reply.trace)
         self.shared_answers += 1
-        return Reply(self._answers.get(key) or "", trace)
+        return Reply(self._answers.get(key) or "", Trace(repeated=True))
 
     async def _request(self, call: Call, shared: Shared, trace: Trace) -> Reply:
         endpoint = shared.endpoint

@@ -127,7 +127,7 @@ def notes(plan: Plan, groups: Sequence[Group]) -> list[str]:
     if skipped := config.sweep.skip_rounds:
         lines.append(f"Figures start with round {skipped + 1}; requests, shared answers and cost are for whole runs.")
     if any(one.total("shared_answers") for one in groups):
-        lines.append("A shared answer is the model's to the very same prompt earlier in the sweep. It counts as fresh.")
+        lines.append("A shared answer is the model's to the very same prompt earlier in the sweep. It counts as reused.")
     if len(groups) > 1 and groups[0].values("at_fault") and (few := groups[0].total("at_fault")) < FEWEST_COLLISIONS:
         lines.append(
             f"The change in collisions is inconclusive: {groups[0].setting.label} has {few:.0f} at fault, "

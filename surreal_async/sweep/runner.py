@@ -66,7 +66,7 @@ class Runner:
     async def _do(self, job: Job, channel: Channel, gateway: Gateway, server: str | None, host: str) -> bool:
         """Returns whether the worker is still there."""
         config = job.config
-        shares = config.sweep.share_answers and config.clock == "lockstep" and config.decisions.reuse != "never"
+        shares = config.sweep.share_answers and config.clock == "lockstep"
         channel.send(config.model_copy(update={"out": self._folder.path / "runs" / job.name, "carla": server}))
         async with anyio.create_task_group() as requests:
             desk = Desk(gateway, channel, requests, self._answers if shares else None)
