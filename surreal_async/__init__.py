@@ -11,17 +11,32 @@ if TYPE_CHECKING:
     from surreal_async.opening import open_session
     from surreal_async.record.reader import Run
     from surreal_async.session import Session
+    from surreal_async.stress.baseline import baseline_policy
+    from surreal_async.stress.env import StressEnv as StressEnv
     from surreal_async.traffic import Traffic
 
-__all__ = ["BadInput", "Config", "Run", "Session", "SurrealError", "Traffic", "load_config", "open_session"]
+# StressEnv is left out, since it needs the extra `gym`.
+__all__ = [
+    "BadInput",
+    "Config",
+    "Run",
+    "Session",
+    "SurrealError",
+    "Traffic",
+    "baseline_policy",
+    "load_config",
+    "open_session",
+]
 
 _HOMES = {
     "BadInput": "errors",
     "Config": "config",
     "Run": "record.reader",
     "Session": "session",
+    "StressEnv": "stress.env",
     "SurrealError": "errors",
     "Traffic": "traffic",
+    "baseline_policy": "stress.baseline",
     "load_config": "config",
     "open_session": "opening",
 }

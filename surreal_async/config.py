@@ -103,7 +103,7 @@ def host_and_port(address: str) -> tuple[str, int]:
 
 def load_config(file: str | PathLike[str] | None = None, /, **settings: Any) -> Config:
     """Read a TOML file, if any, and apply settings on top: `vehicles=40, llm="anthropic", fleet={"guard": False}`."""
-    return compose(file, [(key, value, "") for key, value in _flatten(settings)])
+    return compose(file, [(key, value, "") for key, value in flatten(settings)])
 
 
 def compose(
@@ -150,7 +150,7 @@ def vary(settings: Settings[AnyConfig], changes: Iterable[tuple[str, Any, str]],
     return varied.validate()
 
 
-def _flatten(settings: Mapping[str, Any]) -> list[tuple[str, Any]]:
+def flatten(settings: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """Sections' keys one by one, so that they add to the file's section and do not replace it."""
     return [
         pair

@@ -27,7 +27,8 @@ def config(tmp_path):
 
 
 def test_the_public_names():
-    names = ["BadInput", "Config", "Run", "Session", "SurrealError", "Traffic", "load_config", "open_session"]
+    names = ["BadInput", "Config", "Run", "Session", "SurrealError", "Traffic"]
+    names += ["baseline_policy", "load_config", "open_session"]
     assert surreal_async.__all__ == names == [getattr(surreal_async, name).__name__ for name in dir(surreal_async)]
 
 
