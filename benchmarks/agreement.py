@@ -5,7 +5,6 @@ was stored, and the driver's own.
 """
 
 import random
-import time
 from collections import Counter
 from collections.abc import Iterator
 
@@ -19,7 +18,7 @@ from llm_clients.providers import open_endpoint
 from llm_clients.types import Prompt
 from surreal_async.session import Session
 
-MODEL_TIME_S = 300
+PAIRS = 50  # about five minutes on two cores
 
 
 async def _reused_pairs(session: Session) -> list[tuple[Prompt, Prompt]]:
@@ -28,38 +27,33 @@ async def _reused_pairs(session: Session) -> list[tuple[Prompt, Prompt]]:
     session.decision_hooks.append(records.append)
     await session.run()
     assert session.agents
-    first: dict[tuple[str, str], Record] = {}
+    stored: dict[tuple[str, str], Record] = {}  # each answer replaces the last for its scene
     pairs = []
     for record in (record for record in records if "request" in record):
-        source = first.setdefault((record["persona"], record["words"]), record)
+        key = record["persona"], record["words"]
         if record["outcome"] == "recheck":
-            pairs.append((session.agents.prompt_for(source), session.agents.prompt_for(record)))
-    return random.Random(0).sample(pairs, len(pairs))
+            pairs.append((stored[key], record))
+        stored[key] = record
+    prompt_for = session.agents.prompt_for
+    return [(prompt_for(source), prompt_for(own)) for source, own in random.Random(0).sample(pairs, PAIRS)]
 
 
 async def _answers(pairs: list[tuple[Prompt, Prompt]]) -> list[tuple[str, str]]:
-    answers: list[tuple[str, str]] = []
-    known: dict[str, str] = {}
+    answers = []
     async with open_endpoint(LlmOptions(provider="local")) as endpoint:
-        await endpoint.check(pairs[0][0])
-        until_s = time.monotonic() + MODEL_TIME_S
+
+        async def action(prompt: Prompt) -> str:
+            (reply,) = parse_replies((await endpoint.ask(prompt, timeout_s=600)).text, 1)
+            return NAMES[reply.action] if reply else "invalid"
+
         for stored, own in pairs:
-            for prompt in (stored, own):
-                if prompt.question not in known:
-                    (reply,) = parse_replies((await endpoint.ask(prompt)).text, 1)
-                    known[prompt.question] = NAMES[reply.action] if reply else "invalid"
-            answers.append((known[stored.question], known[own.question]))
-            if answers[-1][0] != answers[-1][1]:
-                print(
-                    f"    {' -> '.join(answers[-1])}: {own.question.partition('Scene: ')[2].splitlines()}", flush=True
-                )
-            if time.monotonic() > until_s:
-                break
+            answers.append((await action(stored), await action(own)))
+            print(f"    {' -> '.join(answers[-1])}: {own.question.partition('Scene: ')[2].splitlines()[0]}", flush=True)
     return answers
 
 
 def local() -> Iterator[Result]:
-    """The default local model, full prompts, for five minutes. Each disagreement is printed as reused -> fresh."""
+    """The default local model, full prompts. Each pair is printed as reused -> fresh."""
     settings = {"map": "Town05", "vehicles": 100, "walkers": 30, "clock": "lockstep", "duration_s": 180}
     answers = anyio.run(_answers, with_session(_reused_pairs, llm=simulated(latency_s=0, chunks=1), **settings))
     constant, count = Counter(fresh for _, fresh in answers).most_common(1)[0]

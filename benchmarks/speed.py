@@ -48,8 +48,8 @@ def traffic_manager() -> Iterator[Result]:
 
 
 def openai() -> Iterator[Result]:
-    """Town04, 1,000 cars at 20 Hz, reuse off, the simulated endpoint at 0.6 s over the OpenAI protocol."""
-    yield from _thousand_cars("openai", 500, {"decisions.interval_s": 2.0})
+    """Town04, 1,000 cars at 20 Hz, reuse off, 530 requests a second to the simulated endpoint, OpenAI protocol."""
+    yield from _thousand_cars("openai", 500, {"decisions.interval_s": 2.0, "llm.requests_per_s": 530})
 
 
 def anthropic() -> Iterator[Result]:

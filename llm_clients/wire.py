@@ -3,6 +3,7 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -19,6 +20,28 @@ _KEPT_PREFIXES = 32
 _QUESTION = secrets.token_hex(16)  # marks the question's place in a serialised request
 
 
+@dataclass(slots=True)
+class _TextTimer:
+    """Apart from its exchange, so that a request leaves no cycle for the garbage collector to stop a tick over."""
+
+    trace: Trace
+    clock: Callable[[], float]
+    on_text: OnText | None
+    characters: int = 0
+    last_s: float = 0.0
+
+    def __call__(self, piece: str) -> None:
+        now_s = self.clock()
+        if self.characters:
+            self.trace.token_gaps_s.append(now_s - self.last_s)
+        else:
+            self.trace.first_token_s = now_s - self.trace.started_s
+        self.last_s = now_s
+        self.characters += len(piece)
+        if self.on_text:
+            self.on_text(piece)
+
+
 class Exchange:
     """One request and its response. The wire reports each stage, and the exchange times it."""
 
@@ -31,11 +54,9 @@ class Exchange:
         self.trace = trace
         self.response_headers: Mapping[str, str] = {}
         self._decoder = wire.decoder()
-        self.reader = ReplyReader(self._decoder, self.max_tokens, self._note_text)
+        self._text = _TextTimer(trace, clock, on_text)
+        self.reader = ReplyReader(self._decoder, self.max_tokens, self._text)
         self._clock = clock
-        self._on_text = on_text
-        self._last_text_s = 0.0
-        self._characters = 0
 
     async def upload(self) -> AsyncIterator[bytes]:
         """HTTP clients ask for the body once they have a connection, which is how we time that."""
@@ -65,20 +86,9 @@ class Exchange:
             return
         known = known or Usage(input_tokens=len(self.body) // BYTES_PER_TOKEN)
         whole = self._decoder.finished and not self._decoder.problem
-        output = min(self._characters // BYTES_PER_TOKEN + 1, self.max_tokens) if whole else self.max_tokens
+        output = min(self._text.characters // BYTES_PER_TOKEN + 1, self.max_tokens) if whole else self.max_tokens
         trace.usage = Usage(known.input_tokens, known.cached_tokens, known.cache_write_tokens, output)
         trace.usage_is_estimate = True
-
-    def _note_text(self, piece: str) -> None:
-        now_s = self._clock()
-        if self._characters:
-            self.trace.token_gaps_s.append(now_s - self._last_text_s)
-        else:
-            self.trace.first_token_s = now_s - self.trace.started_s
-        self._last_text_s = now_s
-        self._characters += len(piece)
-        if self._on_text:
-            self._on_text(piece)
 
 
 class Wire(ABC):

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SCENE_CHANGES_PER_S = 0.3  # questions that a car in town asks beyond those of its interval, roughly
+# Counted net of those freed. Requests leave no cycles, so a steady fleet gets here seldom, if ever.
+_COLLECT_AFTER_OBJECTS = 50_000
 _GIL_SLICE_S = 0.001  # the longest that the recorder's thread can keep a tick waiting
 
 
@@ -178,11 +180,13 @@ async def _wait_for_ego(link: Link, config: Config) -> None:
 @contextmanager
 def _steady_ticks() -> Iterator[None]:
     """A full collection of all that start-up made would take as long as a tick or two."""
-    slice_s = sys.getswitchinterval()
+    slice_s, thresholds = sys.getswitchinterval(), gc.get_threshold()
+    gc.set_threshold(_COLLECT_AFTER_OBJECTS)
     sys.setswitchinterval(_GIL_SLICE_S)
     gc.freeze()
     try:
         yield
     finally:
         gc.unfreeze()
+        gc.set_threshold(*thresholds)
         sys.setswitchinterval(slice_s)

@@ -89,6 +89,7 @@ class Request:
     askers: list[Decision]
     sent_t_s: float
     trace: Trace = field(default_factory=Trace)
+    open_at_start: int = 1  # requests to its endpoint, itself included
     text: str = ""
     error: LlmError | None = None
     cancelled: bool = False  # the run ended first

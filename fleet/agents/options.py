@@ -36,7 +36,7 @@ class DecisionOptions(_Section):
     drivers_per_request: int = Field(1, ge=1, le=32, description="Most questions in one request.")
     act_early: bool = Field(True, description="Apply an action as soon as it has streamed in (real time only).")
     raw: bool = Field(False, description="One request for each decision: none reused, joined or shed. For profiling.")
-    starts_per_tick: int = Field(25, ge=1, le=1000, description="Most requests started on one tick.")
+    starts_per_tick: int = Field(40, ge=1, le=1000, description="Most requests started on one tick.")
     near_ego_m: float = Field(60.0, ge=0, le=10_000, description="Drivers this near the ego get the model first.")
     lockstep_latency_s: float = Field(
         0.5, ge=0, le=120, description="In lockstep, an answer applies this long after its question."

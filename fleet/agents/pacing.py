@@ -7,6 +7,7 @@ SMOOTHING = 0.2
 FAILURES_BEFORE_BACK_OFF = 3
 FIRST_BACK_OFF_S = 0.25
 LONGEST_BACK_OFF_S = 4.0
+AIM_SHARE = 0.6  # of the budget: the most latency that a queue inside the endpoint is let grow to
 NO_QUEUE_RATIO = 1.25  # latency within this of the best seen is the endpoint's own, not that of a queue in it
 
 
@@ -26,6 +27,7 @@ class Window:
         return int(self._size)
 
     def answered(self, latency_s: float, open_requests: int) -> None:
+        """`open_requests` is how many were open when this one was sent, itself included."""
         recovered = self.expected_s > self._budget_s >= latency_s
         weight = 1.0 if recovered or self._best_s == math.inf else SMOOTHING
         self.expected_s += weight * (latency_s - self.expected_s)
@@ -35,9 +37,16 @@ class Window:
         unqueued = self.expected_s <= NO_QUEUE_RATIO * self._best_s
         if not unqueued and self.expected_s > 0.9 * self._budget_s:
             self.shrink()
-        elif (unqueued or self.expected_s < 0.6 * self._budget_s) and 2 * open_requests >= self.size:
+        elif (unqueued or self.expected_s < AIM_SHARE * self._budget_s) and 2 * open_requests >= self.size:
             step = min(1.0, self._size / 10) if self._has_shrunk else 1.0
-            self._size = min(self._size + step, self._most)
+            proven = max(self._size, self._supported(latency_s, open_requests))
+            self._size = min(self._size + step, self._most, proven)
+
+    def _supported(self, latency_s: float, open_requests: int) -> float:
+        """A reply tells of the load a round trip ago. Growing further on its word overshoots, and then collapses."""
+        if latency_s <= NO_QUEUE_RATIO * self._best_s:
+            return 2 * open_requests
+        return open_requests * AIM_SHARE * self._budget_s / latency_s
 
     def shrink(self) -> None:
         """Called for each reply of a full window, this halves it."""

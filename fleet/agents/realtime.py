@@ -111,7 +111,9 @@ class RealtimeChannel(Channel):
         questions, self._forming = self._forming, None
         if questions:
             self._silent_since_s = min(self._silent_since_s, self._now_s)
-            self._start_timer(self._launch(questions))
+            request = self._launch(questions)
+            request.open_at_start = len(self.tasks)
+            self._start_timer(request)
 
     def _ended(self, request: Request) -> None:
         error = request.error
@@ -127,7 +129,7 @@ class RealtimeChannel(Channel):
 
     def _answered(self, request: Request) -> None:
         latency_s = self._now_s - request.sent_t_s
-        self._window.answered(latency_s, len(self.tasks) + 1)
+        self._window.answered(latency_s, request.open_at_start)
         self._back_off.succeeded()
         self._silent_since_s = math.inf
         for older, task in self.tasks.items():

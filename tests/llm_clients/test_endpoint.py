@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import socket
 from dataclasses import replace
@@ -8,7 +9,8 @@ import pytest
 from llm_clients.errors import BadLlmInput, Cause, LlmError
 from llm_clients.options import LlmOptions
 from llm_clients.providers import open_endpoint
-from llm_clients.types import Trace
+from llm_clients.types import Prompt, Trace
+from llm_clients.wire import Exchange
 from tests.llm_clients.rules import RULES, prompt
 
 
@@ -143,3 +145,17 @@ async def test_the_simulated_provider_says_what_it_is_and_spares_the_check(proto
         assert not endpoint.is_paid and endpoint.cap_lasts_s(prompt(), 10) is None
         assert json.loads((await endpoint.check(prompt())).text) == {"city": "France", "mood": "calm"}
         assert (await failure(endpoint.complete(prompt()))).cause is Cause.CONNECTION
+
+
+@pytest.mark.parametrize("protocol", ["openai", "anthropic"])
+async def test_a_request_leaves_no_cycle_for_the_collector(protocol):
+    options = LlmOptions(provider="simulated", simulated={"protocol": protocol, "latency_s": 0})
+    async with open_endpoint(options, rules="fleet.agents.rules:answer") as endpoint:
+        gc.collect()
+        gc.disable()
+        try:
+            for _ in range(20):
+                await endpoint.complete(Prompt("", (), "Scene: The road is clear.", None, 100))
+            assert sum(type(one) is Exchange for one in gc.get_objects()) <= 2
+        finally:
+            gc.enable()

@@ -1,3 +1,5 @@
+import heapq
+
 import pytest
 
 from fleet.agents.pacing import BackOff, Window
@@ -38,3 +40,16 @@ def test_the_pause_doubles_with_failures_in_a_row_and_ends_with_a_success():
     assert pauses_s == [0, 0, 0.25, 0.5, 1, 2, 4, 4, 4]
     back_off.succeeded()
     assert not back_off.failing
+
+
+def test_the_window_does_not_overshoot_although_replies_tell_of_an_earlier_load():
+    window, slots_free_s, replies, now_s, latencies_s = Window(512, 2.0), [0.0] * 16, [], 0.0, []
+    while now_s < 30:
+        while len(replies) < window.size:
+            done_s = max(heapq.heappop(slots_free_s), now_s) + 0.6
+            heapq.heappush(slots_free_s, done_s)
+            heapq.heappush(replies, (done_s, done_s - now_s, len(replies) + 1))
+        now_s, latency_s, open_at_start = heapq.heappop(replies)
+        window.answered(latency_s, open_at_start)
+        latencies_s.append(latency_s)
+    assert max(latencies_s) < 2.0 and len(latencies_s) > 0.9 * 30 * 16 / 0.6
