@@ -1,14 +1,16 @@
 """One run of a sweep, and its row of figures: for the cars that the model drives, in the rounds that count."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from surreal_async.humanness.distance import measure_humanness
 from surreal_async.opening import open_session
-from surreal_async.record.reader import Run
 from surreal_async.session import Session
+from surreal_async.stress.recorded import faults_in
+from surreal_async.stress.running import run_suite
 from surreal_async.summary import Reading
 from surreal_async.sweep.messages import Result
 from surreal_async.sweep.options import SweepConfig
@@ -17,6 +19,17 @@ _COPIED = ("vehicle_km", "mean_speed_kmh", "overrides", "model_share", "fresh_sh
 
 
 async def measure(config: SweepConfig) -> Result:
+    return await (_stress if config.sweep.stress else _drive)(config)
+
+
+async def _stress(config: SweepConfig) -> Result:
+    """A stack that misses a threshold is a finding, and no failure of the run."""
+    results = await run_suite(config)
+    totals = {"passed": int(results["passed"]), **results["totals"]}
+    return Result({f"stress_{name}": value for name, value in totals.items()}, results["llm"])
+
+
+async def _drive(config: SweepConfig) -> Result:
     starts: list[Reading] = []
     # Humanness is measured below, for the cars that count.
     async with open_session(config.model_copy(update={"measure_humanness": False})) as session:
@@ -35,7 +48,7 @@ def _figures(session: Session, start: Reading, end: Reading, humanness: bool) ->
     personas = {name.strip().lower() for name in session.config.decisions.personas}
     cars = [car for car in end.tally["id"].tolist() if not personas or session.fleet.persona_of(car) in personas]
     found = session.figures(*(replace(one, tally=one.tally[np.isin(one.tally["id"], cars)]) for one in (start, end)))
-    involved, at_fault = _count_collisions(Run(session.folder), set(cars), start.t_s)
+    involved, at_fault = _count_collisions(session.folder, set(cars), start.t_s)
     km, hours = found["vehicle_km"], found["vehicle_s"] / 3600
     return {
         **{name: found[name] for name in _COPIED},
@@ -54,10 +67,10 @@ def _figures(session: Session, start: Reading, end: Reading, humanness: bool) ->
     }
 
 
-def _count_collisions(run: Run, cars: set[int], from_s: float) -> tuple[int, int]:
+def _count_collisions(run: Path, cars: set[int], from_s: float) -> tuple[int, int]:
     """Those with any of these cars in them, and those in which any of them was at fault."""
-    crashes = [e for e in run.events("collision") if e["t_s"] > from_s and cars & {e["actor_id"], e["other_id"]}]
-    return len(crashes), len(crashes)  # TODO
+    crashes = [one for one in faults_in(run) if one["t_s"] > from_s and cars & {one["actor_id"], one["other_id"]}]
+    return len(crashes), sum(one["at_fault_id"] in cars for one in crashes)
 
 
 def _timing(found: dict[str, Any]) -> dict[str, float | None]:

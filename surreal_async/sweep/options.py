@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from surreal_async.config import Config, host_and_port
+from surreal_async.config import host_and_port
+from surreal_async.stress.options import Suite
 
 
 class SweepOptions(BaseModel):
@@ -22,6 +23,7 @@ class SweepOptions(BaseModel):
         default=None, min_length=1, description="A Ray cluster to run on: HOST:PORT or `auto`. Unset: this machine."
     )
     carla_servers: tuple[str, ...] = Field(default=(), description="HOST:PORT of each server. A worker takes one.")
+    stress: bool = Field(default=False, description="Each run is an episode of the stress suite in this file.")
     skip_rounds: int = Field(default=0, ge=0, description="First rounds to leave out of the figures.")
     share_answers: bool = Field(
         default=False, description="In lockstep, put a wholly identical prompt to the model once in the whole sweep."
@@ -44,5 +46,7 @@ class SweepOptions(BaseModel):
         return values
 
 
-class SweepConfig(Config):
+class SweepConfig(Suite):
+    """The keys of a stress suite count only with `sweep.stress`."""
+
     sweep: SweepOptions = SweepOptions()

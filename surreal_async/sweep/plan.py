@@ -14,6 +14,7 @@ from fleet.agents.prompts import digest_of
 from surreal_async.config import gather, vary
 from surreal_async.errors import BadInput
 from surreal_async.settings import keys_of
+from surreal_async.stress.loading import completed
 from surreal_async.sweep.options import SweepConfig
 
 MAX_RUNS = 10_000
@@ -22,6 +23,7 @@ _TABLES = {key.rpartition(".")[0] for key in keys_of(SweepConfig)}
 _FOR_THE_WHOLE_SWEEP = {
     "out": "use --out",
     "seed": "use sweep.seeds",
+    "seeds": "use sweep.seeds",
     "sweep": "it describes the sweep",
     "carla": "use sweep.carla_servers",
     "llm.max_spend_usd": "it holds for the sweep as a whole",
@@ -31,6 +33,7 @@ _FOR_THE_WHOLE_SWEEP = {
 _NOT_THE_EXPERIMENT: dict[str, Any] = {
     "out": True,
     "carla": True,
+    "seeds": True,
     "sweep": {"seeds", "grid", "arms", "workers", "ray", "carla_servers", "references", "reference_name"},
     "llm": {"max_spend_usd", "requests_per_s", "threads"},
 }
@@ -64,8 +67,8 @@ def make_plan(file: Path, flags: Sequence[tuple[str, Any, str]] = (), assignment
     settings = gather(SweepConfig, file, flags, assignments)
     base = settings.validate()
     options, grid = base.sweep, _read_grid(base.sweep.grid, settings.origin_of("sweep.grid"))
-    seeds, arms = options.seeds or (base.seed,), options.arms or {"": {}}
-    for key in [*grid, *(["seed"] if options.seeds else [])]:
+    seeds, arms = options.seeds or base.seeds or (base.seed,), options.arms or {"": {}}
+    for key in [*grid, *(["seed"] if options.seeds or base.seeds else [])]:
         if key in settings.origins:
             raise BadInput(f"{settings.origins[key]}: the sweep varies {key}; change sweep.grid or sweep.seeds")
     if (count := len(seeds) * len(arms) * math.prod(map(len, grid.values()))) > MAX_RUNS:
@@ -135,13 +138,19 @@ def _check_may_vary(changes: Iterable[tuple[str, Any, str]]) -> None:
 
 
 def _checked(config: SweepConfig, file: Path) -> SweepConfig:
-    if config.follow or not config.rounds:
+    if config.sweep.stress:
+        config = completed(config, file.absolute().parent)
+        if config.sweep.skip_rounds:
+            raise BadInput(f"{file}: sweep.skip_rounds does not apply to a stress suite")
+    elif stray := sorted(config.model_fields_set & {"stack", "briefs", "thresholds"}):
+        raise BadInput(f"{file}: {stray[0]} belongs to a stress suite; set sweep.stress = true")
+    elif config.follow or not config.rounds:
         raise BadInput(f"{file}: a sweep's runs must end by themselves, so no `follow` and no `rounds = 0`")
-    if config.sweep.skip_rounds >= config.rounds:
+    if config.sweep.skip_rounds >= max(config.rounds, 1):
         raise BadInput(f"{file}: sweep.skip_rounds leaves none of the {config.rounds} rounds to measure")
     if config.decisions.store:
         raise BadInput(f"{file}: with decisions.store a run would depend on those before it; use sweep.share_answers")
-    return config.model_copy(update={"out": None, "carla": next(iter(servers_of(config)), None)})
+    return config.model_copy(update={"out": None, "seeds": None, "carla": next(iter(servers_of(config)), None)})
 
 
 def _as_text(value: Any) -> str:
@@ -157,6 +166,7 @@ def _folder_name(setting: Setting, seed: int) -> str:
 def _fingerprint(config: SweepConfig) -> str:
     """Of the settings, and of the files that they name."""
     dump = config.model_dump(exclude=_NOT_THE_EXPERIMENT, exclude_defaults=True)
+    dump.get("stack", {}).pop("folder", None)  # it may hold anything, the sweep's own folder too
     dump["seed"], dump["on_a_server"] = None, bool(config.carla)
     if config.map and Path(config.map).is_file():
         dump["map"] = Path(config.map)

@@ -66,10 +66,12 @@ def _plot(groups: Sequence[Group], name: str) -> Html:
 
 
 def _runs(plan: Plan, folder: SweepFolder) -> list[Html]:
+    first_file = "stress.html" if plan.config.sweep.stress else "summary.json"
+
     def row(job: Job) -> list[Content]:
         result = folder.results.get(job.name)
         status = badge("not run") if result is None else badge("failed", "bad") if result.error else "complete"
-        name = link(job.name, f"runs/{job.name}/summary.json") if status == "complete" else job.name
+        name = link(job.name, f"runs/{job.name}/{first_file}") if status == "complete" else job.name
         return [job.setting.label, job.config.seed, status, result.error if result and result.error else name]
 
     headings = ["Setting", "Seed", "Status", "Run or error"]

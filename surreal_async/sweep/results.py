@@ -1,13 +1,12 @@
 """A sweep's results by setting, as the tables that the page and results.md both show, and as results.csv."""
 
-import csv
-import io
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from fleet.scene import Action
+from surreal_async.record.spreadsheet import csv_bytes
 from surreal_async.sweep.intervals import NONE_SEEN_AT_MOST, Estimate, change, estimate
 from surreal_async.sweep.messages import Result
 from surreal_async.sweep.plan import Plan, Setting
@@ -39,7 +38,6 @@ _COLLISIONS = ("at_fault_per_km", "at_fault_per_h", "collisions_per_km", "collis
 _DRIVING = ("distance_to_humans", "overrides_per_km", "model_share", "fresh_share")
 _COMPARED = ("at_fault_per_km", "collisions_per_km", "mean_speed_kmh", "distance_to_humans")
 _TOTALS = ("vehicle_km", "at_fault", "collisions", "requests", "shared_answers", "cost_usd")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?")
 _MARKUP = re.compile(r"[\\`*<>\[\]|&~]|(?<![^\W_])_")
 
 
@@ -127,7 +125,9 @@ def notes(plan: Plan, groups: Sequence[Group]) -> list[str]:
     if skipped := config.sweep.skip_rounds:
         lines.append(f"Figures start with round {skipped + 1}; requests, shared answers and cost are for whole runs.")
     if any(one.total("shared_answers") for one in groups):
-        lines.append("A shared answer is the model's to the very same prompt earlier in the sweep. It counts as reused.")
+        lines.append(
+            "A shared answer is the model's to the very same prompt earlier in the sweep. It counts as reused."
+        )
     if len(groups) > 1 and groups[0].values("at_fault") and (few := groups[0].total("at_fault")) < FEWEST_COLLISIONS:
         lines.append(
             f"The change in collisions is inconclusive: {groups[0].setting.label} has {few:.0f} at fault, "
@@ -156,7 +156,7 @@ def as_markdown(shown: Sequence[Table], remarks: Sequence[str]) -> bytes:
 
 
 def as_csv(plan: Plan, results: Mapping[str, Result]) -> bytes:
-    """A row for each run. With the byte-order mark, spreadsheets read accents rightly."""
+    """A row for each run."""
     names = list(dict.fromkeys(name for job in plan.jobs if (r := results.get(job.name)) for name in r.figures))
     keys = [key for key, _ in plan.jobs[0].setting.values]
     rows: list[list[object]] = [["run", "arm", *keys, "seed", "status", "model", "host", *names, "error"]]
@@ -166,15 +166,7 @@ def as_csv(plan: Plan, results: Mapping[str, Result]) -> bytes:
         which = [job.name, job.setting.arm, *(value for _, value in job.setting.values), job.config.seed]
         figures = [None if (value := result.figures.get(name)) is None else f"{value:.8g}" for name in names]
         rows.append([*which, status, result.model.get("label"), result.host, *figures, result.error])
-    text = io.StringIO()
-    csv.writer(text).writerows([map(_inert, row) for row in rows])
-    return text.getvalue().encode("utf-8-sig")
-
-
-def _inert(cell: object) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    text = "" if cell is None else one_line(str(cell))
-    return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) and not _NUMBER.fullmatch(text) else text
+    return csv_bytes(rows)
 
 
 def _plain_markdown(text: str) -> str:
