@@ -11,7 +11,7 @@ parser.add_argument("moment", nargs="?", default="", help="by default, the one t
 arguments = parser.parse_args()
 
 with chromium() as browser:
-    window = {"width": 1240, "height": 860}
+    window = {"width": 1384, "height": 900}
     page = browser.new_page(viewport=window, device_scale_factor=1.5, color_scheme="dark", reduced_motion="reduce")
     open_viewer(page, f"{(arguments.run / 'report.html').resolve().as_uri()}#{arguments.moment}")
     next_picture(page)

@@ -85,7 +85,7 @@ function drawBubble(ctx, camera, actor, lines, taken) {
   const tip = y + side * ringRadius(camera, actor) * (large ? 1 : 0.7), base = tip + side * 6;
   const left = large ? clamp(x - width / 2, 4, camera.width - width - 4) : x - width / 2, top = side > 0 ? base : base - height;
   const box = new Box().add(left, top).add(left + width, top + height);
-  if (taken.some((other) => other.meets(box))) return;
+  if (left < 0 || left + width > camera.width || taken.some((other) => other.meets(box))) return;
   taken.push(box);
   ctx.fillStyle = large ? "#f7f9fc" : "#0b0f16d8";
   ctx.beginPath(); ctx.roundRect(left, top, width, height, large ? 8 : 4);

@@ -129,7 +129,7 @@ const replay = new Replay(film), viewer = new Viewer(new Town(townData), replay)
 wireTimeline(replay, viewer);
 addEventListener("hashchange", () => goToAddress(replay, viewer));
 if (!goToAddress(replay, viewer)) {
-  replay.seek(replay.from_s + Math.min(15, (replay.to_s - replay.from_s) / 3)); // cars start from rest
+  replay.seek(replay.from_s + Math.min(40, (replay.to_s - replay.from_s) / 3)); // cars start from rest, and with no answers
   viewer.visitBusiest(replay.moment(0).actors);
   replay.play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
 }

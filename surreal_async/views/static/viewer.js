@@ -4,7 +4,6 @@
 
 const RINGED_S = 2.5; // after an incident
 const TAGGED_FROM = 5; // pixels a metre
-const MOST_TAGS = 30;
 
 class Viewer {
   camera = new Camera();
@@ -50,10 +49,11 @@ class Viewer {
     this.camera.scale = Math.max(this.camera.scale, STREET_SCALE);
   }
 
-  // Open on the ego, or else on a moving car in the busiest place.
+  // Open on the ego, or else on a moving car in the busiest place, if possible one that acts on an answer.
   visitBusiest(actors) {
     const cars = actors.filter((actor) => actor.kind === VEHICLE).slice(0, 600);
-    const score = (car) => (car.ego ? 1e6 : 0) + (car.speed_kmh > 10 ? 3 : 0)
+    const answered = (car) => ["fresh", "reused"].includes(this.feed.names.source[car.source]);
+    const score = (car) => (car.ego ? 1e6 : 0) + (car.speed_kmh > 10 ? 3 : 0) + (answered(car) ? 1e3 : 0)
       + cars.filter((other) => Math.abs(other.x - car.x) < 70 && Math.abs(other.y - car.y) < 45).length;
     const scores = cars.map(score);
     if (cars.length) this.visit(cars[scores.indexOf(Math.max(...scores))].id);
@@ -93,12 +93,18 @@ class Viewer {
         drawBubble(ctx, camera, chosen, [[card.action, "#141922"], ...shown.map((line) => [line, "#3d4656"])], taken);
       }
     }
-    // Going on as before is no news, and neither is waiting.
-    for (const car of camera.scale >= TAGGED_FROM ? seen : []) {
-      const action = feed.names.action[car.action], plain = action === "normal_behavior" || (action === "stop" && car.speed_kmh < 2);
-      if (action && !plain && car !== chosen && taken.length < MOST_TAGS) drawBubble(ctx, camera, car, [[action, NAMED_COLOURS.action[action]]], taken);
-    }
+    if (camera.scale >= TAGGED_FROM) this.#tagActions(seen, taken);
     drawRuler(ctx, camera);
+  }
+
+  // No tag covers a car. Going on as before is no news, and neither is waiting.
+  #tagActions(seen, taken) {
+    const { camera } = this, cars = seen.filter((actor) => actor.kind === VEHICLE);
+    taken.push(...cars.map((car) => new Box().add(...camera.toScreen(car.x, car.y), car.width * 0.6 * camera.scale)));
+    for (const car of cars) {
+      const action = this.feed.names.action[car.action], plain = action === "normal_behavior" || (action === "stop" && car.speed_kmh < 2);
+      if (action && !plain && car.id !== this.selected) drawBubble(this.#ctx, camera, car, [[action, NAMED_COLOURS.action[action]]], taken);
+    }
   }
 
   #showKey({ entries, code }, actors) {
