@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from world.cache import cache_folder
+from world.cache import cache_entry
 
 Rows: TypeAlias = NDArray[Any]
 Row: TypeAlias = Any
@@ -64,7 +64,7 @@ def _compile(function: Function, **options: bool) -> Function:
 
 @cache
 def _kernel_folder(module: str) -> str:
-    return str(cache_folder("kernels") / source_digest(module))
+    return str(cache_entry("kernels", source_digest(module)))
 
 
 @cache

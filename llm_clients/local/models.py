@@ -32,7 +32,7 @@ async def model_file(model: str) -> Path:
     # A mistyped path must not be looked up on the hub.
     if not match or match[1].lower().endswith(".gguf") or (path.suffix.lower() == ".gguf" and path.parent.is_dir()):
         raise BadLlmInput(Cause.NOT_FOUND, f"llm.model {model!r} is neither a GGUF file nor a hub name like OWNER/NAME")
-    cache = Path(os.environ.get("SURREAL_CACHE") or user_cache_path("surreal-async")).resolve()
+    cache = Path(os.environ.get("SURREAL_CACHE") or user_cache_path("surreal-async")).expanduser().resolve()
     target = cache / "models" / (re.sub("[/:]", "--", model.lower()).removesuffix(".gguf") + ".gguf")
     if not target.is_file():
         from llm_clients.local.download import download

@@ -11,6 +11,7 @@ from world.roads.limits import cut_at_changes, set_limits
 from world.roads.linking import link_strips
 from world.roads.network import LANE, NONE, POINT, Graph, Roads
 from world.roads.opendrive import parse_xml, read_roads
+from world.roads.priorities import apply_priorities
 from world.roads.shaping import shape
 from world.roads.signals import assign_signals, mark_lone_posts, read_posts
 from world.roads.stop_lines import set_stop_lines
@@ -63,6 +64,7 @@ def build_roads(opendrive: str, name: str) -> Roads:
     signal_ids, signals = assign_signals(strips, posts, roads, root, town)
     left_hand = 2 * sum(strip.road.left_hand for strip in strips) > len(strips)
     graph = _graph(strips, left_hand)
+    apply_priorities(graph, strips, root)
     crosswalks, walk_nodes, walkways = find_walkways(bare, town, graph)
     set_stop_lines(graph, crosswalks, roads, town)
     return Roads(name, opendrive, graph, left_hand, signal_ids, signals, crosswalks, walk_nodes, walkways)

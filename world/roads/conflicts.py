@@ -1,4 +1,4 @@
-"""Where junction lanes meet, and who gives way there. Maps carry no priorities, so they are inferred."""
+"""Where junction lanes meet, and who gives way there. Few maps state priorities, so they are inferred."""
 
 import math
 from collections import defaultdict

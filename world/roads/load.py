@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from zipfile import BadZipFile
 
-from world.cache import cache_folder
+from world.cache import cache_entry
 from world.compiled import source_digest
 from world.errors import BadWorldInput, WorldError
 from world.roads.network import Roads
@@ -31,7 +31,7 @@ def compile_roads(opendrive: str, name: str) -> Roads:
 def _load(source: Source, label: str) -> Roads:
     content = source.text.encode()
     key = hashlib.sha256(f"{source.kind} {source_digest('world.roads')} {version('carla')} ".encode() + content)
-    path = cache_folder("maps").resolve() / f"{key.hexdigest()[:32]}.npz"
+    path = cache_entry("maps", f"{key.hexdigest()[:32]}.npz")
     with suppress(OSError, ValueError, KeyError, EOFError, RuntimeError, BadZipFile):  # missing or damaged
         return read_roads_file(path, source.name)
     _compile_in_child(source.kind, content, path, label)

@@ -83,3 +83,16 @@ def test_cars_wait_behind_a_stop_line_or_crosswalk():
     walk = f"<objects><object type='crosswalk' s='97' t='0' hdg='0'><outline>{corners}</outline></object></objects>"
     roads = build_roads(crossroads([line, walk, "", ""]), "test")
     assert [ways_in(roads, arm)[0].stop_line_m for arm in (1, 2, 3)] == pytest.approx([-3.3, -5.3, 0], abs=0.05)
+
+
+@pytest.mark.parametrize(("high", "low"), [(12, 22), (22, 12)])
+def test_a_stated_priority_decides_who_gives_way(high, low):
+    roads = build_roads(crossroads(tail=f"<junction id='9'><priority high='{high}' low='{low}'/></junction>"), "test")
+
+    def gives_way(road_id, other_id):
+        (lane,) = lanes_of(roads, road_id)
+        conflicts = roads.graph.conflicts[lane.first_conflict :][: lane.conflict_count]
+        (conflict,) = conflicts[roads.graph.lanes[conflicts["other"]]["road_id"] == other_id]
+        return conflict.gives_way
+
+    assert gives_way(low, high) and not gives_way(high, low)
