@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from surreal_async.config import gather
 from surreal_async.settings import read_toml
 from surreal_async.stress.options import SHIPPED_SUITE, Brief, Suite
+
+AnySuite = TypeVar("AnySuite", bound=Suite)
 
 
 def load_suite(
@@ -20,7 +22,7 @@ def load_suite(
     return completed(settings.validate(), Path(file).absolute().parent if file else Path.cwd())
 
 
-def completed(suite: Suite, folder: Path) -> Suite:
+def completed(suite: AnySuite, folder: Path) -> AnySuite:
     """With the shipped briefs, and `folder` for the stack, unless it has its own."""
     briefs = tuple(Brief(**brief) for brief in read_toml(SHIPPED_SUITE)["briefs"])
     stack = suite.stack.model_copy(update={"folder": suite.stack.folder or folder})
