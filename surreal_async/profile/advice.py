@@ -48,11 +48,14 @@ def _capacity(model: str, points: Points) -> str:
     flags = f"--vehicles {best['vehicles']} --set decisions.budget_s={best['budget_s']:g}"
     line = f"{model} drives {describe_point(best)}: {_how_well(best)}. Use {flags}"
     line += " --set decisions.reuse=never." if best["mode"] == "raw" else "."
-    if best["vehicles"] == max(one["vehicles"] for one in points):
-        line += " No larger fleet was tried."
+    if larger := [one["vehicles"] for one in points if one["vehicles"] > best["vehicles"]]:
+        line += f" The next size tried was {min(larger)}."
+    else:
+        line += " No larger fleet was tried, so the limit may be higher: profile again with larger --vehicles."
     if raw and best["mode"] == "tuned":
         alone = best_point(raw)
-        line += f" With a request for each decision, it drives {alone['vehicles'] if alone else 'none of those tried'}."
+        size = alone["vehicles"] if alone else "none of the sizes tried"
+        line += f" With a request for each decision and no reuse, it drives {size}."
     return line
 
 

@@ -1,5 +1,6 @@
 """The fleets that a profile will drive, and what they should cost."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -53,12 +54,14 @@ class Candidate:
     points: Sequence[Point]
 
     def estimate_usd(self) -> float:
-        """As if every decision were a request to the dearest endpoint. Reuse and rate limits make it less."""
-        prompt = self.prompter.warm_up()
+        """As if every decision, up to the rate limits known, were a request to the dearest endpoint."""
+        prompt, endpoints = self.prompter.warm_up(), self.endpoints.all
+        most_per_s = sum(endpoint.limiter.rate_per_s or math.inf for endpoint in endpoints)
         requests = len(self.exam) + sum(
-            questions_per_s(point.config(self.config, Path())) * point.duration_s for point in self.points
+            min(questions_per_s(point.config(self.config, Path())), most_per_s) * point.duration_s
+            for point in self.points
         )
-        return requests * max(endpoint.cost_per_request_usd(prompt) for endpoint in self.endpoints.all)
+        return requests * max(endpoint.cost_per_request_usd(prompt) for endpoint in endpoints)
 
 
 def for_profiling(config: Config) -> Config:

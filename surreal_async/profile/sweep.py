@@ -62,12 +62,14 @@ async def run_profile(configs: Sequence[Config], options: ProfileOptions, estima
             for config in map(for_profiling, configs)
         ]
         _check_plan(candidates, roads)
+        if not estimate_only:
+            # A wrong key for the last model must not waste what the first has cost. A reply also tells the rate limit.
+            for candidate in candidates:
+                await candidate.endpoints.all[0].check(candidate.prompter.warm_up())
         findings = _Findings(ledger, sum(one.estimate_usd() for one in candidates))
         _announce(candidates, findings)
         if estimate_only:
             return
-        for candidate in candidates:  # a wrong key for the last model must not waste what the first has cost
-            await candidate.endpoints.all[0].check(candidate.prompter.warm_up())
         out = choose(first.out)
         try:
             await _sweep(candidates, roads, out, findings)
@@ -86,7 +88,8 @@ def _check_plan(candidates: Sequence[Candidate], roads: Roads) -> None:
 
 def _announce(candidates: Sequence[Candidate], findings: _Findings) -> None:
     durations_s = [point.duration_s for one in candidates for point in one.points]
-    say(f"Fleets to drive in real time: {len(durations_s)}, in about {sum(durations_s) / 60:.1f} min.")
+    minutes = sum(durations_s) / 60
+    say(f"Fleets to drive in real time: {len(durations_s)}, in about {minutes:.1f} min. Ctrl-C keeps those finished.")
     if estimate_usd := findings.estimate_usd:
         cap_usd = findings.ledger.cap_usd
         over = " It may end early: raise the cap, or sweep less." if estimate_usd > cap_usd else ""

@@ -4,14 +4,18 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from surreal_async.profile.advice import Points, describe_point
-from surreal_async.profile.latency import LEVELS
+from surreal_async.profile.latency import LEVELS, STAGES
 from surreal_async.views.page import number
 from surreal_async.wording import Figures
 
 NEVER = "never"
-NEVER_MEANS = (
+KEY = (
+    'Fleet: cars, mode and budget; "!" marks a saturated client. Raw sends a request for each decision; tuned is '
+    "what surreal run does.",
     f'Times are in ms from the observation. "{NEVER}": the percentile falls among decisions that were unsent, failed '
-    "or still unanswered at the end. Reused and joined decisions ask nothing, and are in the outcomes alone."
+    "or still unanswered at the end. Reused and joined decisions ask nothing, and are in the outcomes alone.",
+    "Good/s: fresh answers within the budget. Model: share of driving time under the model's answers; Fresh: under "
+    "the driver's own; Current: under one to the present scene. Age: median age of the action in force.",
 )
 
 
@@ -29,6 +33,14 @@ def speed(points: Points) -> Table:
 
     headings = ["Fleet", "Req/s", "Good/s", *LEVELS, "Never"]
     return Table("Observation to action", headings, [[_name(one), *cells(one)] for one in points])
+
+
+def medians(points: Points) -> Table:
+    def cells(one: Figures) -> list[str]:
+        return [_levels(spread)[0] for spread in (*one["latency_ms"].values(), one["inter_token_ms"])]
+
+    headings = ["Fleet", *(stage.replace("_", " ").capitalize() for stage in STAGES), "Between tokens"]
+    return Table("Median time to each stage", headings, [[_name(one), *cells(one)] for one in points])
 
 
 def driving(points: Points) -> Table:

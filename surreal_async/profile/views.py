@@ -17,8 +17,7 @@ from surreal_async.views.markup import Html
 from surreal_async.wording import Figures
 
 FILES = ("profile.json", "requests.csv", "trace.json", "prompts.jsonl")
-_OVERVIEW = (tables.speed, tables.driving, tables.outcomes)
-_KEY = f'A fleet is its cars, mode and budget; "!" marks a saturated client. {tables.NEVER_MEANS}'
+_OVERVIEW = (tables.speed, tables.medians, tables.driving, tables.outcomes)
 
 
 def show(profile: Figures) -> None:
@@ -32,7 +31,8 @@ def show(profile: Figures) -> None:
             for row in rows:
                 table.add_row(*map(Text, row))
             console.print(table)
-    say(_KEY)
+    for line in tables.KEY:
+        say(line)
     say("")
     for line in profile["recommendation"]:
         say(line, "bold")
@@ -78,7 +78,7 @@ def _model(points: Points, exam: Figures | None) -> Iterator[Html]:
     for title, headings, rows in (make(points) for make in _OVERVIEW):
         yield kit.paragraph(title)
         yield kit.table(headings, rows)
-    yield kit.note(_KEY)
+    yield from map(kit.note, tables.KEY)
     for point in points:
         report = kit.paragraph(kit.link("This fleet's report", f"runs/{point['run']}/report.html"))
         yield kit.folded(f"Stages: {describe_point(point)}", kit.table(*tables.stages(point)[1:]), report)
