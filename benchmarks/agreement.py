@@ -18,7 +18,7 @@ from llm_clients.providers import open_endpoint
 from llm_clients.types import Prompt
 from surreal_async.session import Session
 
-PAIRS = 50  # about five minutes on two cores
+PAIRS = 50  # two prompts each, at several seconds a prompt on one core
 
 
 async def _reused_pairs(session: Session) -> list[tuple[Prompt, Prompt]]:
@@ -40,7 +40,7 @@ async def _reused_pairs(session: Session) -> list[tuple[Prompt, Prompt]]:
 
 async def _answers(pairs: list[tuple[Prompt, Prompt]]) -> list[tuple[str, str]]:
     answers = []
-    async with open_endpoint(LlmOptions(provider="local")) as endpoint:
+    async with open_endpoint(LlmOptions(provider="local", threads=1)) as endpoint:
 
         async def action(prompt: Prompt) -> str:
             (reply,) = parse_replies((await endpoint.ask(prompt, timeout_s=600)).text, 1)
@@ -60,6 +60,7 @@ def local() -> Iterator[Result]:
     yield Result("pairs", len(answers))
     yield Result("agreement", sum(reused == fresh for reused, fresh in answers) / len(answers), at_least=0.9)
     yield Result(f"the best constant answer, {constant}", count / len(answers))
+    yield Result("pairs in which only one answer is stop", sum((a == "stop") != (b == "stop") for a, b in answers))
 
 
 if __name__ == "__main__":

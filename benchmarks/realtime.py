@@ -1,9 +1,16 @@
 """Whether ticks keep time whatever the endpoint does: `python -m benchmarks.realtime [ROW...] [--json FILE]`."""
 
+import json
+import math
+import subprocess
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 from benchmarks.harness import (
+    SURREAL,
     Result,
     drive,
     keeps_time,
@@ -15,6 +22,7 @@ from benchmarks.harness import (
     windows,
     with_session,
 )
+from surreal_async.profile.latency import LEVELS
 
 FLEET = {"map": "Town10HD", "vehicles": 40}
 
@@ -56,5 +64,21 @@ def tick() -> Iterator[Result]:
     yield Result("collisions", figures["collisions"], at_most=0)
 
 
+def profiler() -> Iterator[Result]:
+    """`surreal profile`, raw, against the latency put in: a median of 0.6 s, constant or log-normal."""
+    # The spread needs some 3,000 requests, for the p99 of the sample to be near that of the distribution.
+    for protocol, sigma, cars, measured_s in (("anthropic", 0.0, 40, 10), ("openai", 0.25, 200, 25)):
+        flags = f"--llm simulated --map Town05 --modes raw --exam 0 --vehicles {cars} --duration {measured_s}"
+        endpoint = f'llm.simulated={{protocol="{protocol}", latency_s=0.6, latency_sigma={sigma}}}'
+        with tempfile.TemporaryDirectory() as folder:
+            command = [*SURREAL, "profile", *flags.split(), "--set", endpoint, "--out", folder]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            (point,) = json.loads(Path(folder, "profile.json").read_bytes())["points"]
+        for name in ("p50", "p90", "p99"):
+            put_in_ms = 600 * math.exp(sigma * NormalDist().inv_cdf(LEVELS[name]))
+            error = 100 * ((point["latency_ms"]["action"][name] or math.inf) / put_in_ms - 1)
+            yield Result(f"{protocol}, sigma {sigma:g}: {name} over {put_in_ms:.0f} ms, %", error, -5, 5)
+
+
 if __name__ == "__main__":
-    main(embedded, carla, hang, tick)
+    main(embedded, carla, hang, tick, profiler)

@@ -1,6 +1,6 @@
 """Driving per request, on the simulated endpoint: `python -m benchmarks.requests [ROW...] [--json FILE]`.
 
-Rows that count requests use the lockstep clock, so their figures are the same on any machine.
+The figures of the rows that use the lockstep clock are the same on any machine.
 """
 
 import tempfile
@@ -34,13 +34,29 @@ def _driving(label: str, figures: Figures) -> Iterator[Result]:
     yield Result(f"{label}: collisions", figures["collisions"])
 
 
+def _times_fewer(label: str, figures: Figures, at_least: float | None = None) -> Result:
+    """Against exactly one request a car and second: with `interval_s = 1` a change of scene would add more."""
+    times = figures["vehicle_s"] / figures["requests"]["sent"]
+    return Result(f"{label}: times fewer requests than one a car and second", times, at_least=at_least)
+
+
 def saving() -> Iterator[Result]:
-    """The defaults against asking each driver each second. Town05, 100 cars, 300 s, answers after 1 s."""
-    naive, ours = _lockstep(EACH_SECOND, 300), _lockstep({}, 300)
+    """Lockstep, by reuse, against asking each driver each second. Town05, 100 cars, 300 s, answers after 1 s."""
+    naive = _lockstep(EACH_SECOND, 300)
     yield from _driving("each second", naive)
-    yield from _driving("defaults", ours)
-    yield Result("times fewer requests a vehicle-km", _per_km(naive) / _per_km(ours), at_least=10)
-    yield Result("overrides, defaults minus each second", ours["overrides"] - naive["overrides"], at_most=0)
+    for label, settings, target in (("reuse never", NO_REUSE, None), ("defaults", {}, 10)):
+        ours = _lockstep(settings, 300)
+        yield from _driving(label, ours)
+        yield _times_fewer(label, ours, target)
+        yield Result(f"{label}: overrides beyond each second's", ours["overrides"] - naive["overrides"], at_most=0)
+
+
+def saving_realtime() -> Iterator[Result]:
+    """The same fleet in real time, on an endpoint with 1 s of latency and no limit. It takes ten minutes."""
+    for reuse, target in (("when_busy", None), ("always", 10)):
+        figures = drive(0, 300, map="Town05", vehicles=100, llm=simulated(latency_s=1.0), decisions={"reuse": reuse})
+        yield from _driving(reuse, figures)
+        yield _times_fewer(reuse, figures, target)
 
 
 def when_to_ask() -> Iterator[Result]:
@@ -91,6 +107,7 @@ def limited() -> Iterator[Result]:
     figures, refused = _limited(vehicles=300)
     yield from shares("300 cars", figures, at_least=0.9)
     yield Result("300 cars: current_share", figures["current_share"])
+    yield _times_fewer("300 cars", figures, at_least=10)
     yield Result("300 cars: 429s after the first 10 s", refused, at_most=0)
 
 
@@ -134,4 +151,5 @@ def concurrency() -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    main(saving, limited, several, when_to_ask, scene, store, lookahead, streaming, concurrency, personas)
+    lockstep_rows = (saving, when_to_ask, scene, store, lookahead, personas)
+    main(*lockstep_rows, saving_realtime, limited, several, streaming, concurrency)
