@@ -115,9 +115,9 @@ class AnthropicWire(Wire):
     def max_tokens(self, prompt: Prompt) -> int:
         return self.options.max_tokens or prompt.max_tokens + self._model.thinking_tokens
 
-    def cacheable_tokens(self, prompt: Prompt) -> int:
-        tokens = (len(prompt.system) + sum(len(question + answer) for question, answer in prompt.examples)) // 4
-        return tokens if tokens >= self._model.smallest_cached_tokens else 0
+    @property
+    def smallest_cached_tokens(self) -> int:
+        return self._model.smallest_cached_tokens
 
     def standard_request(self, prompt: Prompt, question: str) -> dict[str, Any]:
         fields = {"model": self.options.model, "max_tokens": self.max_tokens(prompt), **self._model.least_thinking}

@@ -15,7 +15,7 @@ from llm_clients.limiter import RateLimiter
 from llm_clients.options import Prices
 from llm_clients.rejections import Rejection
 from llm_clients.types import EndpointInfo, OnText, Prompt, Reply, Trace, Usage
-from llm_clients.wire import BYTES_PER_TOKEN, Exchange, Wire
+from llm_clients.wire import Exchange, Wire
 
 if TYPE_CHECKING:
     from llm_clients.simulated.launch import Simulator
@@ -53,10 +53,12 @@ class Endpoint:
         return self.run_batch is not None
 
     def cost_per_request_usd(self, prompt: Prompt) -> float:
-        """A guess, for a warm cache and a reply of half the token cap."""
-        cached = self.wire.cacheable_tokens(prompt)
-        uncached = max(0, len(self.wire.body(prompt)) // (BYTES_PER_TOKEN + 1) - cached)
-        return cost_usd(Usage(uncached, cached, 0, self.wire.max_tokens(prompt) // 2), self.prices)
+        """A guess, for a warm cache, a reply as long as the longest example, and half of any room left to think."""
+        prefix = (len(prompt.system) + sum(len(question + answer) for question, answer in prompt.examples)) // 4
+        cached = prefix if prefix >= self.wire.smallest_cached_tokens else 0
+        reply = max((len(answer) // 4 for _, answer in prompt.examples), default=prompt.max_tokens // 2)
+        thinking = max(0, self.wire.max_tokens(prompt) - prompt.max_tokens) // 2
+        return cost_usd(Usage(prefix - cached + len(prompt.question) // 4, cached, 0, reply + thinking), self.prices)
 
     def cap_lasts_s(self, prompt: Prompt, requests_per_s: float) -> float | None:
         """How long the money that is left should last, at this demand or the rate limit. None if nothing is spent."""

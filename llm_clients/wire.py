@@ -114,9 +114,10 @@ class Wire(ABC):
     def max_tokens(self, prompt: Prompt) -> int:
         return self.options.max_tokens or prompt.max_tokens
 
-    def cacheable_tokens(self, prompt: Prompt) -> int:
-        """How much of a prompt the provider is sure to bill as cached."""
-        return 0
+    @property
+    def smallest_cached_tokens(self) -> int:
+        """The shortest prefix that is billed as cached. This is OpenAI's, and counts only where that has a price."""
+        return 1024
 
     def request(self, prompt: Prompt, question: str) -> dict[str, Any]:
         fields = self.standard_request(prompt, question)

@@ -163,7 +163,7 @@ def _announce_cost(config: Config, endpoints: Endpoints, personas: dict[str, str
     from fleet.agents.prompts import Prompter
 
     if paid := [endpoint for endpoint in endpoints.all if endpoint.is_paid]:
-        prompt = Prompter(config.prompt, personas).warm_up()
+        prompt = Prompter(config.prompt, personas).typical()
         per_s = questions_per_s(config)
         lasts_s = min(endpoint.cap_lasts_s(prompt, per_s) or 0.0 for endpoint in paid)
         log.warning(describe_cap(config.llm.max_spend_usd, lasts_s, stops=config.llm.at_spend_cap == "stop"))

@@ -62,7 +62,7 @@ def describe_cap(cap_usd: float, lasts_s: float, stops: bool) -> str:
     then = "the run ends" if stops else "the cars drive on without the model"
     return (
         f"This run is billed. Its cap of ${cap_usd:g} (llm.max_spend_usd) should last about {_span(lasts_s)} of "
-        f"driving, or longer with caching and reuse; then {then}."
+        f"driving, or longer with reuse; then {then}."
     )
 
 

@@ -131,6 +131,14 @@ class Prompter:
         """A real question, since endpoints cache a prefix only with its schema."""
         return self.prompt([_lines(Scene=f"{PHRASES[Topic.CLEAR_ROAD]} {PACES[Pace.STOPPED]}")])
 
+    def typical(self) -> Prompt:
+        """About as long as a driver's, to forecast the cost."""
+        scene = f"{PHRASES[Topic.FOLLOWING]} {PACES[Pace.NORMAL]}"
+        persona = max(self._personas.values(), key=len, default="")
+        memory = self._recall([(scene, NAMES[0])] * self.memory_length)
+        shown = max((one.figures for one in self._texts.examples), key=len, default="")
+        return self.prompt([_lines(Persona=persona, Memory=memory, Scene=scene, Figures=shown)])
+
     def _is_shared(self, guideline: Guideline) -> bool:
         # A second prefix would cost a one-slot model seconds at each switch, so trials stay out of it. In `compact`
         # a guideline for one topic stays out too: it is then read, and all other scenes keep their answers.
