@@ -1,7 +1,7 @@
 """A quick test of a user's own server: does it behave as the drivers assume?"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -27,8 +27,8 @@ class Finding(NamedTuple):
     detail: str
 
 
-def check_server(connection: Connection) -> Iterator[Finding]:
-    """Drive one car for some metres. This takes the server's clock, and gives it back."""
+def check_server(connection: Connection, more: Sequence[Callable[[CarlaOwner], Finding]] = ()) -> Iterator[Finding]:
+    """Drive one car for some metres, then make `more` checks. This takes the server's clock, and gives it back."""
     yield Finding("version", True, f"the client suits the server, which is {connection.version}")
     with connection.calling("tell its settings"):
         sim = connection.client.get_world()
@@ -36,17 +36,18 @@ def check_server(connection: Connection) -> Iterator[Finding]:
         if settings.synchronous_mode and is_ticking(sim):
             raise BadWorldInput(f"another client is ticking {connection.name}; stop it for the check")
     with closing(CarlaOwner(connection)) as world:
-        car = _spawn(world)
+        there_before, car = world.snapshot().actors["id"], _spawn(world)
         yield Finding("spawning", car is not None, world.model(car.id).blueprint if car else "every spot was refused")
         if car:
             yield from (car.check_throttle(), car.check_brake(), car.check_steering())
+            world.remove([car.id])
+            yield from (check(world) for check in more)
         yield _check_lights(world)
+        spawned = np.setdiff1d(world.snapshot().actors["id"], there_before).tolist() + ([car.id] if car else [])
     with connection.calling("show what is left"):
         restored = sim.get_settings() == settings
         frame = sim.get_snapshot() if settings.synchronous_mode and sim.tick() else sim.wait_for_tick()
-    faults = ["the settings were not restored"] * (not restored) + ["the car is left"] * bool(
-        car and frame.find(car.id)
-    )
+    faults = ["the settings were not restored"] * (not restored) + ["a car is left"] * any(map(frame.find, spawned))
     yield Finding("clean-up", not faults, " and ".join(faults) or "no car is left, and the settings are as they were")
 
 
