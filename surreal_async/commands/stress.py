@@ -55,19 +55,17 @@ def command(
 def _report(trial: "Trial") -> bool:
     from surreal_async.status import say
     from surreal_async.stress.report import verdict
-    from surreal_async.stress.results import describe_incident
+    from surreal_async.stress.results import list_incidents
 
     results = trial.report()
     say(f"Briefs, with drivers on {results['llm']['label']}:", "bold")
     for brief in results["briefs"]:
         came_off = "not judged" if brief["came_off"] is None else f"came off {brief['came_off']}"
         say(f"  {brief['name']:<18}given {brief['given']}, {came_off}, critical events {brief['critical']}")
-    for judged in results["episodes"]:
-        for incident in judged["incidents"]:
-            if incident["contact"] and incident["involves_ego"]:
-                say(f"Seed {judged['seed']}, {describe_incident(incident)}")
+    for line in list_incidents(results, contacts_only=True):
+        say(line)
     for check in results["checks"]:
         say(f"{'ok  ' if check['passed'] else 'FAIL'}  {check['name']}: {check['detail']}")
     say(verdict(results), "bold")
-    say(f"See stress.html in {trial.folder}")
+    say(f"Each incident, with its replay: {trial.folder}/stress.html")
     return results["passed"]

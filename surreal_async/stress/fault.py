@@ -17,6 +17,7 @@ EMERGENCY = (0.5, 6.0)  # reaction in s and braking in m/s2 that make an inciden
 AT_EASE = (1.5, 3.0)  # whoever could have stopped even like this was not surprised
 STANDING_MPS = 0.1  # as in ScenarioRunner
 LANE_CHANGE_S = 4.0
+_BRAKING_MPS2 = 2.0  # more than coasting gives
 _CHANGED_LANE_M = 0.8
 _SAME_WAY = 0.7  # cosine
 
@@ -25,6 +26,15 @@ class Verdict(NamedTuple):
     kind: str
     at_fault: int | None  # an actor's id, or None where the rules cannot tell
     why: str
+
+
+@dataclass(frozen=True)
+class Response:
+    """What an actor did about a hazard, from the moment at which that came into its path."""
+
+    speed_mps: float
+    warning_s: float  # until the incident
+    braked_after_s: float | None
 
 
 @dataclass
@@ -80,6 +90,16 @@ class Encounter:
 
     def could_stop(self, effort: tuple[float, float]) -> bool:
         return self.entry is not None and braking_avoids(*self.pair, self.entry, *effort)
+
+    def response(self) -> Response | None:
+        """None if the other never was in my path, or only afterwards."""
+        if self.entry is None or self.entry > self.row:
+            return None
+        track = self.pair.a[self.entry : self.row + 1]
+        after_s = track["t_s"] - track[0].t_s
+        braking = np.flatnonzero(-np.diff(track["speed_mps"]) > _BRAKING_MPS2 * np.diff(after_s))
+        braked_s = round(float(after_s[braking[0]]), 2) if len(braking) else None
+        return Response(round(float(track[0].speed_mps), 2), round(float(after_s[-1]), 2), braked_s)
 
     def blame(self, kind: str, why: str) -> Verdict:
         return Verdict(kind, int(self.me.id), why)

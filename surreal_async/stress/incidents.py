@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surreal_async.stress.fault import EMERGENCY, STANDING_MPS, Encounter, Verdict, find_fault
+from surreal_async.stress.fault import EMERGENCY, STANDING_MPS, Encounter, Response, Verdict, find_fault
 from surreal_async.stress.measures import post_encroachment_s, times_to_collision_s
 from surreal_async.stress.streets import Streets
 from surreal_async.stress.tracks import Log, Pair
@@ -24,7 +24,7 @@ _NEAR_M = 50.0
 
 @dataclass
 class Incident:
-    """`actor_id` is the ego wherever the ego is involved, and `avoidable` is about that actor."""
+    """`actor_id` is the ego wherever the ego is involved, and `avoidable` and `response` are about it."""
 
     t_s: float
     frame: int
@@ -41,6 +41,7 @@ class Incident:
     pet_s: float | None
     impact_mps: float | None
     avoidable: bool
+    response: Response | None
     brief: str | None = None
     said: list[dict[str, Any]] = field(default_factory=list)
     scenario: str | None = None  # its OpenSCENARIO file
@@ -128,14 +129,16 @@ class Watch:
             assert alone is not None
             moved = alone.between(t_s - 0.5, t_s).a["speed_mps"].max() >= STANDING_MPS
             verdict, avoidable = Verdict("scenery", actor_id if moved else None, "touched the scenery"), bool(moved)
+            response = None
         else:
             # The crash itself changes their speeds, so the frame before it is the last that counts.
             lead_up = whole.between(t_s - BEFORE_S, t_s)
             rows = max(len(lead_up.a) - 1, 1)
             encounter = Encounter(Pair(lead_up.a[:rows], lead_up.b[:rows]), rows - 1, self.streets, log)
             verdict, avoidable, alone = find_fault(encounter), encounter.could_stop(EMERGENCY), whole
+            response = encounter.response()
         where = self._where(alone.a[alone.row_at(t_s)], other_id, log)
-        incident = Incident(*where, True, *verdict, 0.0, 0.0, round(impact_mps, 2), avoidable)
+        incident = Incident(*where, True, *verdict, 0.0, 0.0, round(impact_mps, 2), avoidable, response)
         return incident, whole and whole.between(t_s - BEFORE_S, t_s + 1.0)
 
     def _near_misses(self) -> Iterator[tuple[Incident, Pair]]:
@@ -159,7 +162,8 @@ class Watch:
         pet_s = post_encroachment_s(*pair.between(t_s - AFTER_S, t_s + AFTER_S))
         where = self._where(encounter.me, int(encounter.other.id), self.log)
         measures = (round(ttc_s, 3), round(pet_s, 2) if math.isfinite(pet_s) else None, None)
-        return Incident(*where, False, *find_fault(encounter), *measures, encounter.could_stop(EMERGENCY)), pair
+        avoidable, response = encounter.could_stop(EMERGENCY), encounter.response()
+        return Incident(*where, False, *find_fault(encounter), *measures, avoidable, response), pair
 
     def _where(self, row: Row, other_id: int, log: Log) -> tuple[float, int, float, float, int, int, bool]:
         place = (round(float(row.x_m), 2), round(float(row.y_m), 2))

@@ -105,6 +105,14 @@ class Suite(Config):
     def on_a_server(self) -> bool:
         return bool(self.carla or self.stack.command)
 
+    def describe_stack(self) -> str:
+        """A command's arguments are left out, since they may hold a secret."""
+        if self.stack.command:
+            return "the suite's command"
+        if self.stack.policy:
+            return f"the policy in {self.stack.policy.name}"
+        return f"the client that drives the ego on {self.carla}" if self.carla else "the built-in baseline policy"
+
     def config_for(self, seed: int, out: Path | None) -> Config:
         """One episode's config. What the suite leaves unset gets the default that suits a stress test."""
         given, fleet = self.model_fields_set, self.fleet

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from surreal_async.record.folder import as_json, write_file
-from surreal_async.stress.results import Results, as_junit, describe_fault
+from surreal_async.stress.results import Results, as_junit, describe_fault, describe_incident
 from surreal_async.views.axes import Axis
 from surreal_async.views.charts import bars
 from surreal_async.views.markup import Content, Html
@@ -18,12 +18,14 @@ from surreal_async.views.page import (
     note,
     number,
     page,
+    paragraph,
     percent,
     section,
     table,
 )
 
 _SHOWN = 300
+_LEAD_S = 3.0  # a replay opens this long before its incident
 _HEADINGS = ("Seed", "Time, s", "Kind", "Brief", "Least TTC, s", "PET, s", "Impact, m/s", "Avoidable", "Fault", "")
 
 
@@ -52,7 +54,10 @@ def _page(results: Results) -> bytes:
     return page(
         "Stress test",
         verdict(results),
-        note(f"Drivers: {llm['label']}.", tone="plain" if llm["is_language_model"] else "warn"),
+        note(
+            f"Under test: {results['stack']}. Drivers: {llm['label']}.",
+            tone="plain" if llm["is_language_model"] else "warn",
+        ),
         figures(
             _count("At-fault contacts", totals["at_fault_contacts"], totals["contacts"]),
             _count("Avoidable contacts", totals["avoidable_contacts"], totals["contacts"]),
@@ -73,7 +78,7 @@ def _page(results: Results) -> bytes:
             table(_HEADINGS, (_row(*one) for one in own[:_SHOWN])),
             note(f"stress.json has all {len(own)}.") if len(own) > _SHOWN else None,
         ),
-        section("What the drivers said", *(_said(*one) for one in own[:_SHOWN] if one[1]["said"])),
+        section("What happened, and what the drivers said", *(_story(*one) for one in own[:_SHOWN])) if own else None,
         section("Contacts between others", table(_HEADINGS, (_row(*one) for one in others))) if others else None,
         section(
             "Episodes",
@@ -98,7 +103,7 @@ def _check(check: Results) -> list[Content]:
 def _row(episode: Results, incident: Results) -> list[Content]:
     return [
         episode["seed"],
-        f"{incident['t_s']:.1f}",
+        _replay(f"{incident['t_s']:.1f}", episode, incident),
         badge(incident["kind"], "bad" if incident["contact"] else "plain"),
         *(incident[key] for key in ("brief", "least_ttc_s", "pet_s", "impact_mps")),
         "yes" if incident["avoidable"] else "no",
@@ -107,10 +112,16 @@ def _row(episode: Results, incident: Results) -> list[Content]:
     ]
 
 
-def _said(episode: Results, incident: Results) -> Html:
+def _replay(text: str, episode: Results, incident: Results) -> Html:
+    moment = f"t={incident['t_s'] - _LEAD_S:.2f}&car={incident['actor_id']}"
+    return link(text, f"{episode['folder']}/report.html", moment)
+
+
+def _story(episode: Results, incident: Results) -> Html:
     headings = ("Driver", "Time, s", "Brief", "Situation", "Explanation", "Action", "Source")
     title = f"Seed {episode['seed']}, {incident['t_s']:.1f} s: {incident['kind']}"
-    return folded(title, table(headings, (list(said.values()) for said in incident["said"])))
+    said = table(headings, (list(one.values()) for one in incident["said"])) if incident["said"] else None
+    return folded(title, paragraph(f"At {describe_incident(incident)} ", _replay("Watch it", episode, incident)), said)
 
 
 def _episode(episode: Results) -> list[Content]:

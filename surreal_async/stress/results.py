@@ -24,6 +24,7 @@ def gather_results(suite: Suite, episodes: Sequence[Results], complete: bool) ->
     return {
         "format_version": FORMAT_VERSION,
         "passed": all(check["passed"] for check in checks),
+        "stack": suite.describe_stack(),
         "llm": episodes[0]["llm"],
         "checks": checks,
         "totals": totals,
@@ -70,7 +71,17 @@ def describe_incident(incident: Results) -> str:
     what = f"contact at {incident['impact_mps']:.1f} m/s" if incident["contact"] else "near miss"
     return (
         f"{incident['t_s']:.1f} s: {incident['kind']}, {what}, {'' if incident['avoidable'] else 'not '}avoidable; "
-        f"{describe_fault(incident)}"
+        f"{describe_fault(incident)}. {describe_response(incident)}"
+    ).rstrip()
+
+
+def describe_response(incident: Results) -> str:
+    if not (response := incident["response"]):
+        return ""
+    braked_s = response["braked_after_s"]
+    return (
+        f"Actor {incident['other_id']} was in the ego's path for {response['warning_s']:.1f} s before. The ego, at "
+        f"{response['speed_mps']:.1f} m/s, {'did not brake' if braked_s is None else f'braked after {braked_s:.1f} s'}."
     )
 
 
@@ -80,24 +91,30 @@ def describe_fault(incident: Results) -> str:
     return f"{who[incident['at_fault']]} {incident['why']}"
 
 
+def list_incidents(results: Results, contacts_only: bool) -> list[str]:
+    """The ego's, in order."""
+    return [
+        f"Seed {episode['seed']}, {describe_incident(incident)}"
+        for episode in results["episodes"]
+        for incident in episode["incidents"]
+        if incident["involves_ego"] and (incident["contact"] or not contacts_only)
+    ]
+
+
 def as_junit(results: Results) -> bytes:
     checks = results["checks"]
     counts = {"tests": str(len(checks)), "failures": str(sum(not check["passed"] for check in checks)), "errors": "0"}
     root = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(root, "testsuite", counts, name="surreal stress")
     properties = ElementTree.SubElement(suite, "properties")
-    for name, value in {"llm": results["llm"]["label"], **results["totals"]}.items():
+    for name, value in {"stack": results["stack"], "llm": results["llm"]["label"], **results["totals"]}.items():
         ElementTree.SubElement(properties, "property", name=name, value=one_line(str(value)))
     for check in checks:
         case = ElementTree.SubElement(suite, "testcase", classname="surreal.stress", name=check["name"])
         if not check["passed"]:
-            ElementTree.SubElement(case, "failure", message=one_line(check["detail"]))
-    ElementTree.SubElement(suite, "system-out").text = "\n".join(
-        f"seed {episode['seed']}, {describe_incident(incident)}"
-        for episode in results["episodes"]
-        for incident in episode["incidents"]
-        if incident["involves_ego"]
-    )
+            failure = ElementTree.SubElement(case, "failure", message=one_line(check["detail"]))
+            failure.text = "\n".join(list_incidents(results, contacts_only=True))
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(list_incidents(results, contacts_only=False))
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
 
@@ -107,5 +124,5 @@ def _checks(thresholds: Thresholds, totals: Results) -> Iterator[Results]:
         bound, _, key = name.partition("_")
         value = totals[key]
         passed = value is None or (value <= limit if bound == "max" else value >= limit)
-        detail = f"{'none' if value is None else value}, where the {'most' if bound == 'max' else 'least'} is {limit}"
+        detail = f"{'none' if value is None else value} (at {'most' if bound == 'max' else 'least'} {limit})"
         yield {"name": name, "passed": passed, "value": value, "limit": limit, "detail": detail}

@@ -4,6 +4,7 @@ import logging
 import runpy
 import sys
 import time
+import traceback
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from pathlib import Path
@@ -46,6 +47,7 @@ class Trial:
     def __init__(self, suite: Suite, shows_status: bool = False) -> None:
         self.suite, self.seeds, self._shows_status = suite, suite.seeds or (suite.seed,), shows_status
         self._complete = False
+        self._standing_egos: set[int] = set()  # on the server before any command ran
         self.finished: list[Episode] = []
         self.folder: Path | None = None
         check_suite(suite)
@@ -54,6 +56,7 @@ class Trial:
 
     async def run(self) -> None:
         suite = self.suite
+        log.info(f"Under test: {suite.describe_stack()}.")
         async with open_endpoints(suite) as endpoints:
             self.folder = choose(suite.out)
             for seed in self.seeds:
@@ -78,8 +81,9 @@ class Trial:
                 observation = seat.observe(snapshot)
                 try:
                     seat.act(self._policy(observation))
-                except Exception as error:
-                    episode.fail(f"the policy failed: {type(error).__name__}: {error}")
+                except (Exception, SystemExit) as error:
+                    _log_of(config).write_text(traceback.format_exc(), encoding="utf-8")
+                    episode.fail(f"the policy failed: {type(error).__name__}: {error}; see {_log_of(config).name}")
                 if seat.off_route:
                     episode.fail("the ego left its route")
                 if seat.at_road_end:
@@ -96,7 +100,10 @@ class Trial:
                 address = await opened.enter_async_context(own_server(config))
                 config = config.model_copy(update={"carla": address, "map": None})
             link = await opened.enter_async_context(linked(config))
-            output = Path(f"{config.out}.stack.log")
+            output = _log_of(config)
+            if not self.finished:
+                actors = link.world.snapshot().actors
+                self._standing_egos = set(actors["id"][actors["ego"]].tolist())
             if stack.command:
                 process = await opened.enter_async_context(running_stack(stack, config, output))
             async with anyio.create_task_group() as tasks:
@@ -124,9 +131,13 @@ class Trial:
     async def _mind_stack(self, process: Process | None, output: Path, number: int) -> None:
         """End the episode when the stack exits, or leaves us waiting for its ego or its next frame."""
         ticks, timeout_s, since_s = 0, self.suite.stack.timeout_s, time.monotonic()
+        earlier = self.finished[:number] if process and self.suite.carla else []
+        left_behind = {one.watch.ego_id for one in earlier if one.watch.ego_id} - self._standing_egos
         while True:
             await anyio.sleep(_POLL_S)
             episode = self.finished[number] if len(self.finished) > number else None
+            if episode and episode.watch.ego_id in left_behind:
+                return episode.fail("the stack left its last ego on the server; it must destroy it on SIGINT")
             if episode and (episode.session.ticks > ticks or not self.suite.follow):
                 ticks, since_s = episode.session.ticks, time.monotonic()
             status = process.returncode if process else None
@@ -134,10 +145,15 @@ class Trial:
                 continue
             problem = f"the stack exited with status {status}"
             if status is None:
-                problem = f"no {'frame' if episode else 'ego'} came within stack.timeout_s, {timeout_s:g} s"
+                awaited = (
+                    "frame" if episode else f"actor with the role {' or '.join(self.suite.carla_client.ego_roles)}"
+                )
+                problem = f"no {awaited} came within {timeout_s:g} s (stack.timeout_s)"
             if episode is None:
-                raise SurrealError(f"{problem}, before the test began" + (f"; see {output}" if process else ""))
-            return episode.session.stop() if status == 0 else episode.fail(problem)
+                raise SurrealError(f"the test did not begin: {problem}" + f"; see {output}" * bool(process))
+            if status == 0:
+                return episode.session.stop()
+            return episode.fail(problem + f"; see {output.name}" * bool(process))
 
 
 async def run_suite(suite: Suite) -> Results:
@@ -182,6 +198,11 @@ async def seated(suite: Suite, config: Config, endpoints: Endpoints) -> AsyncIte
         seat = Seat(cast(EmbeddedWorld, link.world), config.seed, config.embedded.ego_roles[0])
         async with start_session(config, link, endpoints) as session:
             yield Episode(session, suite.briefs or ()), seat
+
+
+def _log_of(config: Config) -> Path:
+    """Beside the episode's folder, which must be empty until the episode begins."""
+    return Path(f"{config.out}.stack.log")
 
 
 def _load_policy(file: Path) -> Policy:
