@@ -5,12 +5,14 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from fleet.files import with_plain_keys
+
 
 class FleetOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     guard: bool = Field(True, description="Override an action at the last moment that avoids a crash or a red light.")
-    personas: dict[str, Annotated[float, Field(ge=0)]] = Field(
+    personas: dict[str, Annotated[float, Field(ge=0, le=1e9)]] = Field(
         {"expert": 0.4, "novice": 0.2, "cautious": 0.2, "aggressive": 0.2},
         description='The weight of each persona in the fleet, as a table or as "expert:3,novice:1".',
     )
@@ -26,14 +28,19 @@ class FleetOptions(BaseModel):
     @field_validator("personas", mode="before")
     @classmethod
     def _read_mix(cls, mix: Any) -> Any:
-        if not isinstance(mix, str):
+        if isinstance(mix, str):
+            mix = [part for part in mix.split(",") if part.strip()]
+        if not isinstance(mix, list | tuple):
             return mix
-        parts = (part.partition(":") for part in mix.split(",") if part.strip())
-        return {name.strip(): weight.strip() or 1 for name, _, weight in parts}
+        parts = [str(part).partition(":") for part in mix]
+        weights = {name.strip(): weight.strip().removesuffix("%") or 1 for name, _, weight in parts}
+        if len(weights) < len(parts):
+            raise ValueError("names a persona twice")
+        return weights
 
     @field_validator("personas")
     @classmethod
     def _require_someone(cls, mix: dict[str, float]) -> dict[str, float]:
         if not any(mix.values()):
             raise ValueError("give at least one persona a weight above 0")
-        return mix
+        return with_plain_keys(mix)

@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli
 
 from fleet.errors import BadFleetInput
+from fleet.files import parse_toml, plain_name, with_plain_keys
 from fleet.options import FleetOptions
 from fleet.traits import TRAITS
 
 BUILT_IN = Path(__file__).with_name("personas.toml")
 MAX_PERSONAS = 255
+MAX_WORDS_CHARS = 5_000  # they are sent, and billed, with each request
 _WIDEST_DRAW_SD = 2.5
+_WIDEST_SD_IN_MEANS = 1e6  # or a mean of nearly 0 would overflow
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Persona:
         for (name, trait), score in zip(TRAITS.items(), scores.tolist(), strict=True):
             mean, sd = self.traits.get(name, (0.0, 0.0))
             if mean > 0 and trait.low >= 0:  # log-normal, as human gaps and delays are
-                spread = math.log1p((sd / mean) ** 2)
+                spread = math.log1p(min(sd / mean, _WIDEST_SD_IN_MEANS) ** 2)
                 value = mean * math.exp(score * math.sqrt(spread) - spread / 2)
             else:
                 value = mean + sd * score
@@ -43,11 +45,12 @@ def load_personas(options: FleetOptions) -> dict[str, Persona]:
     """The built-in personas and the user's, after checking the names and traits that the options use."""
     personas: dict[str, Persona] = {}
     for path in filter(None, (BUILT_IN, options.persona_file)):
+        tables = parse_toml(path)
         try:
-            for name, table in tomli.loads(path.read_text(encoding="utf-8-sig")).items():
-                personas[_plain(name)] = _persona(name, table, personas)
-        except (OSError, ValueError) as error:
-            raise BadFleetInput(f"{path}: {error.strerror if isinstance(error, OSError) else error}") from None
+            for name, table in with_plain_keys(tables).items():
+                personas[name] = _persona(name, table, personas)
+        except ValueError as error:
+            raise BadFleetInput(f"{path}: {error}") from None
     if len(personas) > MAX_PERSONAS:
         raise BadFleetInput(f"{options.persona_file}: more than {MAX_PERSONAS} personas")
     for name in options.personas:
@@ -59,9 +62,9 @@ def load_personas(options: FleetOptions) -> dict[str, Persona]:
 
 def known_name(name: str, choices: Collection[str], complaint: str) -> str:
     """The choice that `name` means, whatever its letter case."""
-    if _plain(name) in choices:
-        return _plain(name)
-    nearest = difflib.get_close_matches(_plain(name), choices, n=1)
+    if plain_name(name) in choices:
+        return plain_name(name)
+    nearest = difflib.get_close_matches(plain_name(name), choices, n=1)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
     raise BadFleetInput(f"{complaint} {name!r}; {hint}")
 
@@ -74,26 +77,27 @@ def checked_trait(name: str, value: Any, where: str) -> str:
     return trait
 
 
-def _plain(name: str) -> str:
-    return name.strip().lower()
-
-
 def _persona(name: str, table: Any, earlier: Mapping[str, Persona]) -> Persona:
     if not isinstance(table, dict):
         raise BadFleetInput(f"{name!r} must be a table such as [{name}], holding `words` and traits")
-    table = {_plain(key): value for key, value in table.items()}
+    if not name or not name.isprintable() or {",", ":"} & set(name):
+        raise BadFleetInput(f"{name!r} cannot name a persona: use printable text with no comma or colon")
+    table = with_plain_keys(table)
+    for key in table:
+        known_name(key, ("words", "like", *TRAITS), f"{name}: unknown key")
     base = Persona("", {})
     if earlier:
-        like = table.pop("like", name if _plain(name) in earlier else "average")
+        like = table.pop("like", name if name in earlier else "average")
         base = earlier[known_name(str(like), earlier, f"{name}.like: unknown persona")]
     words = table.pop("words", base.words)
-    if not isinstance(words, str):
-        raise BadFleetInput(f"{name}.words must be text")
+    if not isinstance(words, str) or len(words) > MAX_WORDS_CHARS:
+        raise BadFleetInput(f"{name}.words must be text of at most {MAX_WORDS_CHARS:,} characters")
     traits = dict(base.traits)
     for key, value in table.items():
         mean, sd = value if isinstance(value, list) and len(value) == 2 else (value, 0.0)
         trait = checked_trait(key, mean, name)
-        if not isinstance(sd, int | float) or not 0 <= sd < math.inf:
-            raise BadFleetInput(f"{name}: the standard deviation of {trait} must be a number, 0 or more")
+        widest = TRAITS[trait].high - TRAITS[trait].low
+        if not isinstance(sd, int | float) or not 0 <= sd <= widest:
+            raise BadFleetInput(f"{name}: the standard deviation of {trait} must be a number from 0 to {widest:g}")
         traits[trait] = (float(mean), float(sd))
     return Persona(" ".join(words.split()), traits)

@@ -18,6 +18,7 @@ class Access:
     url: str  # changes when a child process is restarted
     key: str = field(default="", repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
+    body_secrets: list[str] = field(default_factory=list, repr=False)
     key_advice: str = ""
 
     @property
@@ -34,8 +35,8 @@ class Access:
     def printable(self, text: str) -> str:
         """One short line with no secret and no control character, from text that a server may have written."""
         values = [self.key, *self.headers.values()]
-        secrets = {*values, *(value.rpartition(" ")[2] for value in values)}  # also without "Bearer "
-        for secret in sorted(secrets, key=len, reverse=True):
+        bare = [value.rpartition(" ")[2] for value in values]  # without "Bearer "
+        for secret in sorted({*values, *bare, *self.body_secrets}, key=len, reverse=True):
             if len(secret) >= 4:
                 text = text.replace(secret, "***")
         return " ".join("".join(c if c.isprintable() else " " for c in text[:LONGEST_MESSAGE]).split())
@@ -52,7 +53,7 @@ def hosted_access(options: LlmOptions) -> Access:
     usual_variable = f"{provider.upper()}_API_KEY"
     usual_url = _url_from_environment(f"{provider.upper()}_BASE_URL") or _OWN_URL[provider]
     headers = {name: secret.get_secret_value() for name, secret in options.headers.items()}
-    access = Access(options.base_url or usual_url, headers=headers)
+    access = Access(options.base_url or usual_url, headers=headers, body_secrets=options.body_secrets)
     # An OpenAI-compatible server on this machine is somebody else's product; an Anthropic one is a gateway.
     is_gateway = provider == "anthropic" and access.is_loopback
     is_usual = access.is_own_host(provider) or _origin(access.url) == _origin(usual_url) or is_gateway

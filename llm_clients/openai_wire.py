@@ -17,9 +17,15 @@ from llm_clients.types import Prompt, Usage
 from llm_clients.wire import CONNECT_TIMEOUT_S, Exchange, Wire, example_turns
 
 KEEP_ALIVE_S = 4.0  # vLLM and llama.cpp drop an idle connection after 5 s
+_ALL_THOUGHT = (
+    "the model spent its whole token cap on thinking; raise llm.max_tokens, "
+    """or turn thinking off, as with --set 'llm.extra_body={reasoning_effort = "none"}'"""
+)
 
 
 class OpenAiDecoder(Decoder):
+    _is_thinking = False
+
     def event(self, event: Any) -> str:
         return self._read(event, "delta")
 
@@ -37,6 +43,8 @@ class OpenAiDecoder(Decoder):
         if choices := reply.get("choices"):
             message = choices[0].get(part) or {}
             text = message.get("content") or ""
+            if text or message.get("reasoning") or message.get("reasoning_content"):
+                self._is_thinking = not text
             if message.get("refusal"):
                 self.refused()
             if reason := choices[0].get("finish_reason"):
@@ -54,7 +62,9 @@ class OpenAiDecoder(Decoder):
 
     def _stop(self, reason: str) -> None:
         self.finished = True
-        if reason == "length":
+        if reason == "length" and self._is_thinking:
+            self.problem = LlmError(Cause.TOO_LONG, _ALL_THOUGHT)
+        elif reason == "length":
             self.hit_token_cap()
         elif reason == "content_filter":
             self.refused()

@@ -1,4 +1,4 @@
-"""The `llm` section of a config. Light to import, and safe to print or dump: secrets are masked."""
+"""The `llm` section of a config. Light to import, and safe to print or record: secrets are masked."""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal
@@ -11,9 +11,26 @@ from pydantic import (
     Field,
     JsonValue,
     SecretStr,
+    SerializationInfo,
+    field_serializer,
     field_validator,
     model_validator,
 )
+
+FOR_THE_RECORD = {"masked": True}  # the `context` of a dump that is written to a file
+
+_NEVER_SECRET = {"type", "effort", "reasoning_effort", "verbosity", "service_tier", "speed", "inference_geo"}
+
+
+def _masked(value: JsonValue, name: str, found: list[str]) -> JsonValue:
+    if isinstance(value, dict):
+        return {key: _masked(inner, key, found) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_masked(inner, name, found) for inner in value]
+    if isinstance(value, str) and name not in _NEVER_SECRET:
+        found.append(value)
+        return "***"
+    return value
 
 
 def _folded(value: object) -> object:
@@ -142,7 +159,7 @@ class LlmOptions(_Options):
         default=(), description="Request fields to leave out, for servers that reject them."
     )
     extra_body: dict[str, JsonValue] = Field(
-        default={}, description="Fields added to each request, or put in place of ours."
+        default={}, repr=False, description="Fields added to each request, or put in place of ours."
     )
     headers: dict[str, SecretStr] = Field(
         default={}, description="Headers added to each request. Values are kept secret."
@@ -152,6 +169,17 @@ class LlmOptions(_Options):
     )
     context_tokens: int = Field(default=8192, ge=512, le=1_048_576, description="Context of a local model.")
     simulated: SimulatedOptions = Field(default=SimulatedOptions(), description="The simulated endpoint's behaviour.")
+
+    @property
+    def body_secrets(self) -> list[str]:
+        """The texts in `extra_body` that could be a key, as some gateways take theirs there."""
+        found: list[str] = []
+        _masked(self.extra_body, "", found)
+        return found
+
+    @field_serializer("extra_body")
+    def _masked_for_the_record(self, body: dict[str, JsonValue], info: SerializationInfo) -> JsonValue:
+        return _masked(body, "", []) if info.context == FOR_THE_RECORD else body
 
     @field_validator("base_url")
     @classmethod

@@ -62,6 +62,8 @@ class EventSplitter:
         for line in lines:
             if line.startswith(b"data:"):
                 self._data.append(line[5:].strip())
+            elif line.startswith(b"error:"):  # older llama.cpp, which then ends the stream as if all were well
+                events.append(b'{"error":%b}' % line[6:])
             elif self._data and line in (b"", b"\r"):
                 events.append(b"\n".join(self._data))
                 self._data.clear()

@@ -26,21 +26,23 @@ class Ending:
 
 @asynccontextmanager
 async def closing(link: Link) -> AsyncIterator[Ending]:
-    ending, cause, failure = Ending(), None, None
+    ending, cause, failure, reload = Ending(), None, None, None
     try:
         yield ending
     except BaseException as error:
         cause = as_plain(error)
-        raise
+        if not (ending.covered and ends_episode(ending.covered[0].config, cause)):
+            raise
+        reload = error  # an ordinary end, so it is raised only when the folder is whole
     finally:
         try:
             failure = _finish_folder(*ending.covered, cause) if ending.covered else None
         finally:
             await link.close()
-    if failure:
-        raise failure
-    if ending.covered and ending.covered[0].config.measure_humanness:
+    if not failure and ending.covered and ending.covered[0].config.measure_humanness:
         await _add_humanness(ending.covered[0])
+    if raised := reload or failure:
+        raise raised
 
 
 def _finish_folder(session: Session, manifest: Manifest, cause: BaseException | None) -> SurrealError | None:

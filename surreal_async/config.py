@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from fleet.agents.options import CoachOptions, DecisionOptions, PromptOptions
+from fleet.files import with_plain_keys
 from fleet.options import FleetOptions
 from llm_clients.options import LlmOptions
 from surreal_async.errors import BadInput
@@ -37,6 +38,11 @@ class OtherModels(_Section):
 
     def all(self) -> list[LlmOptions]:
         return [options for options in (self.coach, self.near_ego, *self.by_persona.values()) if options]
+
+    @field_validator("by_persona")
+    @classmethod
+    def _in_any_case(cls, by_persona: dict[str, LlmOptions]) -> dict[str, LlmOptions]:
+        return with_plain_keys(by_persona)
 
     @field_validator("coach", "near_ego", "by_persona")
     @classmethod

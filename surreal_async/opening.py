@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import anyio
 
+from fleet.driving.walkers import check_walker_capacity
 from fleet.fleet import LABEL, Fleet, Timing, check_capacity
 from fleet.personas import load_personas
 from surreal_async.closing import closing
@@ -17,7 +18,7 @@ from surreal_async.config import DEFAULT_WALKERS, Config
 from surreal_async.endpoints import Endpoints, open_endpoints
 from surreal_async.errors import BadInput, plain_errors
 from surreal_async.links import EmbeddedLink, Link
-from surreal_async.patience import COMPILING, patiently
+from surreal_async.patience import MAP_NOTICE, compiling, patiently
 from surreal_async.record.folder import check_free, claim
 from surreal_async.record.manifest import Manifest
 from surreal_async.record.recorder import Recorder
@@ -87,7 +88,7 @@ async def start_session(config: Config, link: Link, endpoints: Endpoints) -> Asy
     config = _resolve(endpoints.resolve(config), roads)
     asking = config.decisions
     timing = Timing(asking.interval_s, asking.budget_s or 0.0, asking.lookahead_s) if endpoints.answer else None
-    fleet = await patiently(lambda: Fleet(link.world, config.fleet, config.seed, timing), COMPILING)
+    fleet = await compiling("the drivers", lambda: Fleet(link.world, config.fleet, config.seed, timing))
     async with AsyncExitStack() as stack:
         # Entered in this order so that the folder is finished last, when the agents have given up their requests.
         ending = await stack.enter_async_context(closing(link))
@@ -120,9 +121,9 @@ async def _open_link(config: Config, client: Any) -> Link:
 
         return await ServerLink.open(config, client)
     name = config.map or "town"
-    roads = await patiently(lambda: load_roads(name), f"Compiling the map {name}. Later runs find it in the cache.")
+    roads = await patiently(lambda: load_roads(name), MAP_NOTICE.format(name))
     _check_room(config, roads)
-    world = await patiently(lambda: EmbeddedWorld(roads, config.step_s, config.seed, config.embedded), COMPILING)
+    world = await compiling("the world", lambda: EmbeddedWorld(roads, config.step_s, config.seed, config.embedded))
     return EmbeddedLink(world)
 
 
@@ -130,6 +131,7 @@ def _check_room(config: Config, roads: Roads) -> None:
     check_capacity(roads, config.vehicles)
     if config.walkers and not len(roads.walkways):
         raise BadInput(f"walkers: the map {roads.name} has no pavements; set walkers to 0")
+    check_walker_capacity(roads, config.walkers or 0)
 
 
 def _resolve(config: Config, roads: Roads) -> Config:

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,14 +13,14 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 import tomli
 from pydantic import BaseModel, ValidationError
 
+from fleet.files import BACKSLASH_ADVICE, parse_toml
 from surreal_async.errors import BadInput, plain_errors
 
 Options = TypeVar("Options", bound=BaseModel)
 
-MAX_FILE_BYTES = 1_000_000
-
 # These keys hold either a name or a file.
-_FILE_ENDINGS = {"map": (".xodr", ".gz", ".xml"), "model": (".gguf",)}
+_FILE_ENDINGS = {"map": (".xodr", ".osm", ".gz", ".xml"), "model": (".gguf",)}
+_ESCAPED = re.compile(r"[\0\b\t\n\f\r]")
 
 
 @dataclass
@@ -73,6 +74,7 @@ class Settings(Generic[Options]):
             first = error.errors()[0]
             key = ".".join(map(str, first["loc"]))
             problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            problem = problem.replace("valid tuple", "list").replace("valid dictionary", "table")
             raise BadInput(": ".join(filter(None, (self.origin_of(key), key, problem)))) from None
 
     @contextmanager
@@ -96,18 +98,8 @@ class Settings(Generic[Options]):
 
 
 def read_toml(file: Path) -> dict[str, Any]:
-    try:
-        with file.open(encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_FILE_BYTES + 1)
-        if len(text) > MAX_FILE_BYTES:
-            raise BadInput(f"{file}: a config can be at most {MAX_FILE_BYTES // 1_000_000} MB")
-        return tomli.loads(text)
-    except OSError as error:
-        raise BadInput(f"{file}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{file}: not UTF-8 text; save it as UTF-8") from None
-    except (tomli.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"{file}: not valid TOML: {error}") from None
+    with plain_errors():
+        return parse_toml(file)
 
 
 def keys_of(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
@@ -138,11 +130,15 @@ class _Tidier:
                 return self._section(value, kind, path)
             if isinstance(value, Mapping) and shape in (dict, Mapping):
                 return {name: self.tidy(item, parts[1], (*path, name)) for name, item in value.items()}
+            if isinstance(value, str) and shape in (list, tuple) and len(kinds) == 1:
+                value = [item.strip() for item in value.split(",") if item.strip()]
             if isinstance(value, list | tuple) and shape in (list, tuple):
                 return [self.tidy(item, parts[0], (*path, str(index))) for index, item in enumerate(value)]
             if isinstance(value, str) and shape is Literal and str not in kinds:
                 return self._choice(value, parts, path)
             if isinstance(value, str | Path) and (kind is Path or self._names_a_file(path[-1], value)):
+                if _ESCAPED.search(str(value)):  # TOML reads the start of \town as a tab
+                    raise self._mistake(path, f"holds a control character; {BACKSLASH_ADVICE}")
                 return os.path.abspath(self.folder / os.path.expanduser(value))
         if value is not None and _is_section(kinds[0]) and not isinstance(value, BaseModel):
             raise self._mistake(path, f"should be a table, with keys such as {next(iter(kinds[0].model_fields))}")

@@ -1,23 +1,21 @@
-"""The data files that a researcher can edit, and the one way that files are read here."""
+"""The data files that a researcher can edit, and how each is checked."""
 
 import difflib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
-import orjson
-import tomli
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError, model_validator
 
 from fleet.agents.options import Preset
 from fleet.agents.replies import NAMES
 from fleet.agents.words import one_line
 from fleet.errors import BadFleetInput
+from fleet.files import parse_json, parse_toml, with_plain_keys
 from fleet.scene import Action
 
 PACKAGED = Path(__file__).parent / "data"
-MAX_FILE_BYTES = 64 << 20
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -41,6 +39,11 @@ ActionName = Annotated[Action, by_name(Action), PlainSerializer(NAMES.__getitem_
 
 class Entry(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, value: object) -> object:
+        return with_plain_keys(value) if isinstance(value, dict) else value
 
 
 class Example(Entry):
@@ -84,18 +87,16 @@ class Pairs(Entry):
 
 
 def read_toml(path: Path, model: type[Model]) -> Model:
-    return _read(path, model, tomli.loads)
+    return _checked(parse_toml(path), model, path)
 
 
 def read_json(path: Path, model: type[Model]) -> Model:
-    return _read(path, model, orjson.loads)
+    return _checked(parse_json(path), model, path)
 
 
-def _read(path: Path, model: type[Model], parse: Callable[[str], Any]) -> Model:
+def _checked(content: Any, model: type[Model], path: Path) -> Model:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ValueError(f"larger than {MAX_FILE_BYTES >> 20} MB")
-        return model.model_validate(parse(path.read_text(encoding="utf-8-sig")))
+        return model.model_validate(content)
     except ValidationError as error:
         # A misspelt key also leaves the right one missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
@@ -104,12 +105,6 @@ def _read(path: Path, model: type[Model], parse: Callable[[str], Any]) -> Model:
         if first["type"] == "extra_forbidden":
             reason = f"unknown key; the nearest is {_nearest(str(first['loc'][-1]), _keys_beside(model, first['loc']))}"
         raise BadFleetInput(one_line(f"{path}: {key}: {reason}")) from None
-    except UnicodeDecodeError:
-        raise BadFleetInput(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise BadFleetInput(f"{path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        raise BadFleetInput(one_line(f"{path}: {error}")) from None
 
 
 def _nearest(name: str, choices: Iterable[str]) -> str:

@@ -25,16 +25,16 @@ def command(
         settings.assign(assignment)
     options = settings.validate()
 
-    from surreal_async.patience import COMPILING, noticing
+    from surreal_async.patience import MAP_NOTICE, noticing, noticing_compiles
     from surreal_async.status import say, show_messages
     from world.roads.load import load_roads
     from world.server.serve import HOST, serve
 
     def announce(bound: int) -> None:
-        notice.cancel()
         say(f"Serving {roads.name} as CARLA {options.protocol} on {HOST}:{bound}")
 
     show_messages()
-    with noticing(COMPILING) as notice:
+    with noticing(MAP_NOTICE.format(map_name or "town")):
         roads = load_roads(map_name or "town")
+    with noticing_compiles("the world"):
         serve(roads, port, options, announce)

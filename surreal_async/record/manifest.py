@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from llm_clients.options import FOR_THE_RECORD
 from surreal_async.config import Config
 from surreal_async.record.folder import FORMAT_VERSION, as_json, write_file
 from world.roads.network import Roads
@@ -24,7 +25,7 @@ class Manifest:
             "world": world,
             "map": roads.name,
             "llm": model,
-            "config": config.model_dump(mode="json"),
+            "config": config.model_dump(mode="json", context=FOR_THE_RECORD),
             "versions": {
                 "python": platform.python_version(),
                 **{name: version(name) for name in ("surreal-async", "carla", "numba", "numpy")},

@@ -40,7 +40,13 @@ def test_a_file_from_windows_reads_like_a_clean_one(tmp_path):
         ("[a]\ntime_gap_s = [1, -1]", "standard deviation"),
         ("[a]\nlike = 'expret'", "did you mean 'expert'"),
         ("words = 'hi'", "must be a table"),
-        ("[a", "line 1|end of document"),
+        ("[a]\ntime_gap_s = [1, 1e300]", "standard deviation"),
+        ("[a]\nword = 'hi'", "did you mean 'words'"),
+        ("[a]\n[A]", "set twice"),
+        ("['a,b']", "cannot name a persona"),
+        ("[a", "not valid TOML"),
+        pytest.param("a = " + "[" * 5000, "not valid TOML", id="deep"),
+        pytest.param(f"[a]\nwords = '{'x' * 5001}'", "at most 5,000", id="long"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, text, complaint):
@@ -59,3 +65,8 @@ def test_draws_have_the_stated_mean_and_spread():
     expert, rng = load_personas(FleetOptions())["expert"], np.random.default_rng(0)
     gaps_m = np.array([expert.draw(rng) for _ in range(2000)])[:, list(TRAITS).index("standstill_gap_m")]
     assert (gaps_m.mean(), gaps_m.std()) == pytest.approx(expert.traits["standstill_gap_m"], rel=0.1)
+
+
+def test_a_mean_of_nearly_nothing_can_be_drawn_from(tmp_path):
+    persona = from_bytes(tmp_path, b"[a]\nlapse_s = [1e-200, 1]")["a"]
+    assert np.isfinite(persona.draw(np.random.default_rng(0))).all()

@@ -97,3 +97,17 @@ def test_thinking_is_left_out_and_a_failed_schema_discards_the_reply():
     assert read(AnthropicDecoder(), [thinking, raw]) == "go"
     with pytest.raises(LlmError, match="schema"):
         read(AnthropicDecoder(), [raw.replace(b"end_turn", b"schema_enforcement_failed")])
+
+
+def test_an_error_line_of_an_older_llama_cpp_is_not_an_empty_reply():
+    error = b'error: {"code":400,"message":"the request exceeds the available context size"}\n\n'
+    with pytest.raises(LlmError, match="context size") as caught:
+        read(OpenAiDecoder(), [error, b"data: [DONE]\n\n"])
+    assert caught.value.cause is Cause.TOO_LONG
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+def test_a_reply_that_was_all_thinking_says_so(field):
+    choices = [{"delta": {"content": "", field: "hm"}}, {"delta": {}, "finish_reason": "length"}]
+    with pytest.raises(LlmError, match="on thinking"):
+        read(OpenAiDecoder(), [f"data: {json.dumps({'choices': [choice]})}\n\n".encode() for choice in choices])

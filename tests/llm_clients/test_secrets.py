@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from llm_clients.access import hosted_access, hosted_prices
 from llm_clients.errors import BadLlmInput, Cause, LlmError
-from llm_clients.options import LlmOptions, SimulatedOptions
+from llm_clients.options import FOR_THE_RECORD, LlmOptions, SimulatedOptions
 from llm_clients.providers import open_endpoint
 from llm_clients.simulated.launch import simulator
 from tests.llm_clients.rules import RULES, prompt
@@ -99,6 +99,17 @@ async def test_secrets_that_a_server_quotes_stay_out_of_errors(protocol, canned,
     assert KEY not in shown + repr(endpoint.wire.access) and "team-secret" not in shown
     assert seen[0][0]["x-team"] == "Token team-secret"
     assert pickle.loads(pickle.dumps(caught.value)).cause is Cause.BAD_REQUEST
+
+
+async def test_a_key_in_the_extra_body_is_sent_but_neither_recorded_nor_quoted(protocol, canned, connect):
+    url, seen = await canned(b"cannot use gateway-secret", status=400)
+    body = {"auth": [{"key": "gateway-secret"}], "reasoning_effort": "low", "top_k": 3}
+    endpoint = await connect(protocol, url, extra_body=body)
+    with pytest.raises(LlmError, match=r"cannot use \*\*\*"):
+        await endpoint.check(prompt())
+    options = endpoint.wire.options
+    assert seen[0][1]["auth"] == body["auth"] and "gateway-secret" not in repr(options)
+    assert options.model_dump(mode="json", context=FOR_THE_RECORD)["extra_body"] == body | {"auth": [{"key": "***"}]}
 
 
 async def test_the_check_names_the_variable_of_a_wrong_key(connect):

@@ -119,7 +119,8 @@ def test_a_follower_keeps_to_its_owners_time_however_that_runs(start, server, cl
 
 
 def test_a_follower_waits_for_the_ego_and_fills_each_new_map(start, server, client, tmp_path):
-    running = start("run", "--carla", server.address, "--follow", *QUICK, *RULES, "--set", "wait_for_ego=true")
+    options = ["--set", "wait_for_ego=true", "--set", "measure_humanness=true"]
+    running = start("run", "--carla", server.address, "--follow", *QUICK, *RULES, *options)
     for episode in range(2):
         running.wait_for("Waiting for an actor")
         world = own_the_clock(client)
@@ -134,6 +135,7 @@ def test_a_follower_waits_for_the_ego_and_fills_each_new_map(start, server, clie
     assert running.end(signal.SIGINT) == 130
     runs = [Run(tmp_path / "run"), Run(tmp_path / "run/episode-002")]
     assert [(run.info["status"], run.summary["drivers"]) for run in runs] == [("complete", 10), ("interrupted", 10)]
+    assert "distance_to_humans" in runs[0].summary
 
 
 def test_traffic_takes_orders_in_a_synchronous_script(client, tmp_path):

@@ -55,6 +55,13 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(saved, content):
     assert load_config(saved(content)) == load_config(saved(CLEAN))
 
 
+def test_lists_and_mixes_are_taken_as_people_type_them():
+    config = compose(None, (), ["decisions.personas=novice, tired", "models.by_persona.Novice.provider=simulated"])
+    assert (config.decisions.personas, list(config.models.by_persona)) == (("novice", "tired"), ["novice"])
+    for mix in ("Expert:60%, novice:1", ["expert:60", "novice"], {"EXPERT": 60, "novice": 1}):
+        assert load_config(fleet={"personas": mix}).fleet.personas == {"expert": 60, "novice": 1}
+
+
 def test_paths_are_relative_to_the_file_that_holds_them(saved):
     file = saved('map = "maps/a.xodr"\nout = "o"\n[llm]\nmodel = "m.gguf"\n[coach]\nguidelines_file = "../g.json"')
     config = compose(file, (), ["fleet.persona_file=p.toml"])
@@ -82,6 +89,10 @@ def test_paths_are_relative_to_the_file_that_holds_them(saved):
         ('follow = true\nmap = "town"', "follow: a follower drives on the map"),
         ('carla = "2000"', "carla: the server's address should be HOST:PORT"),
         ("vehicles = ", "not valid TOML"),
+        (r'map = "C:\Users\me\roads.xodr"', "write a Windows path with /"),
+        (r'map = "maps\town.xodr"', "map: holds a control character; write a Windows path with /"),
+        ('[fleet]\npersonas = "expert:1,Expert:2"', "'expert' is set twice"),
+        ("[decisions]\npersonas = 3", "decisions.personas: should be a list"),
         ("vehicles = 3".encode("utf-16"), "not UTF-8"),
         pytest.param("#" * 2_000_000, "at most 1 MB", id="huge"),
     ],

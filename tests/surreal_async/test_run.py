@@ -102,6 +102,7 @@ def test_a_paid_run_says_how_long_its_cap_lasts_and_stops_there(surreal, small, 
 
 def test_a_run_in_which_the_model_answered_nothing_fails_and_keeps_its_secret(surreal, small, tmp_path):
     babble = ["--set", 'llm.simulated.faults=[{kind = "babble"}]', "--set", "llm.headers.x-token=hunter2"]
+    babble += ["--set", "llm.extra_body.user=hunter2"]
     done = surreal("run", *small, *QUICK_RULES, *babble, "--duration", 4, *LOCKSTEP, status=1)
     assert "no usable answer" in done.stderr and Run(tmp_path / "run").info["status"] == "failed"
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())

@@ -13,6 +13,7 @@ from world.errors import BadWorldInput
 MAX_MAP_MB = 256  # also once unpacked
 SUFFIX = re.compile(r"\.(xodr|osm)(\.gz)?$", re.IGNORECASE)
 BUILT_IN = re.compile(r"town(?::(.*))?", re.IGNORECASE)
+_OSM_ROOT = re.compile(r"<osm[\s>]")  # Overpass saves its exports with no suffix
 
 
 class Source(NamedTuple):
@@ -30,8 +31,10 @@ def find_source(name_or_path: str | Path) -> Source:
     path = Path(os.path.expanduser(given))
     if not os.path.isfile(path):
         path = _search(given)
-    suffix = SUFFIX.search(path.name)
-    return Source(SUFFIX.sub("", path.name), "osm" if suffix and suffix[1].lower() == "osm" else "xodr", _read(path))
+    if path.suffix.lower() == ".pbf":
+        raise BadWorldInput(f"map {given!r}: convert it to XML first, as with `osmium cat FILE.pbf -o map.osm`")
+    text = _read(path)
+    return Source(SUFFIX.sub("", path.name), "osm" if _OSM_ROOT.search(text, 0, 4096) else "xodr", text)
 
 
 def known_names() -> list[str]:

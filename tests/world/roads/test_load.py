@@ -95,6 +95,8 @@ def test_a_name_is_found_in_any_case_and_a_wrong_one_gets_a_hint(variable, tmp_p
         ("cut.xodr.gz", gzip.compress(TEXT.encode(), mtime=0)[:200], "cannot be read"),
         ("huge.xodr.gz", gzip.compress(bytes(2**21), mtime=0), "limit of 1 MB"),
         ("wide.xodr", TEXT.encode("utf-16"), "save the file as UTF-8"),
+        ("region.osm.pbf", b"", "convert it to XML"),
+        ("export.xml", OSM.replace("highway", "railway").encode(), "OpenStreetMap file with a highway"),
         ("bare.xodr", b"<OpenDRIVE/>", "no roads"),
         ("path.osm", OSM.replace("residential", "footway").encode(), "no road for cars"),
     ],
