@@ -46,7 +46,7 @@ def _capacity(model: str, points: Points) -> str:
             f"The nearest is {describe_point(nearest)}: {_how_well(nearest)}."
         )
     flags = f"--vehicles {best['vehicles']} --set decisions.budget_s={best['budget_s']:g}"
-    line = f"{model} drives {describe_point(best)}: {_how_well(best)}. Use {flags}"
+    line = f"{model} drives {describe_point(best)}: {_how_well(best)}. Give surreal run {flags}"
     line += " --set decisions.reuse=never." if best["mode"] == "raw" else "."
     if larger := [one["vehicles"] for one in points if one["vehicles"] > best["vehicles"]]:
         line += f" The next size tried was {min(larger)}."
@@ -69,6 +69,8 @@ def _remedies(points: Points) -> list[str]:
     p90_ms = lightest["answered_ms"]["p90"]
     if p90_ms is not None and p90_ms > 1000 * lightest["budget_s"]:
         lines.append(f"Even the smallest fleet's answers miss the budget (p90 {p90_ms / 1000:.1f} s): try --budgets.")
+    if any(one["sources"]["reused"] and one["model_share"] < GOOD_SHARE for one in points):
+        lines.append("A tuned fleet that fell short may do better with more answers stored: try a longer --warm-up.")
     if any(one["rate_limit_per_s"] and one["fresh_share"] < GOOD_SHARE for one in points):
         lines.append(
             "The rate of requests is limited. For more fresh answers, try --set decisions.drivers_per_request=8."

@@ -97,7 +97,8 @@ def _mark(question: Question, outcome: Reply | LlmError) -> dict[str, Any]:
 
 def _every_scene() -> Iterator[Bands]:
     """With one hazard at most, so that no two rules compete."""
-    for pace, leader, junction, walker, left, right in product(Pace, Leader, Junction, Walker, *[(False, True)] * 2):
+    free = (False, True)
+    for pace, leader, junction, walker, left, right in product(Pace, Leader, Junction, Walker, free, free):
         if (leader > Leader.AHEAD) + (junction > Junction.GREEN) + bool(walker) <= 1 and not (leader and walker):
             yield Bands(pace, leader, junction, walker, left, right, Side.NONE, Ego.NONE)
 

@@ -55,7 +55,7 @@ class Candidate:
 
     def estimate_usd(self) -> float:
         """As if every decision, up to the rate limits known, were a request to the dearest endpoint."""
-        prompt, endpoints = self.prompter.warm_up(), self.endpoints.all
+        prompt, endpoints = self.prompter.typical(), self.endpoints.all
         most_per_s = sum(endpoint.limiter.rate_per_s or math.inf for endpoint in endpoints)
         requests = len(self.exam) + sum(
             min(questions_per_s(point.config(self.config, Path())), most_per_s) * point.duration_s

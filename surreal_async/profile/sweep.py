@@ -93,8 +93,10 @@ def _announce(candidates: Sequence[Candidate], findings: _Findings) -> None:
     if estimate_usd := findings.estimate_usd:
         cap_usd = findings.ledger.cap_usd
         over = " It may end early: raise the cap, or sweep less." if estimate_usd > cap_usd else ""
-        cost = f"This sweep is billed: about ${estimate_usd:.2f}, or less with reuse and rate limits."
+        cost = f"This sweep is billed: about ${estimate_usd:.2f}; less with reuse, more if requests go unanswered."
         say(f"{cost} All of it shares one cap of ${cap_usd:g} (llm.max_spend_usd).{over}", "yellow")
+    else:
+        say("No cost is counted. To see what an hour would cost, set llm.prices.")
 
 
 async def _sweep(candidates: Sequence[Candidate], roads: Roads, out: Path, findings: _Findings) -> None:
@@ -121,5 +123,9 @@ def _write(findings: _Findings, roads: Roads, out: Path) -> None:
     write_file(out / "profile.html", views.page(profile))
     for point in profile["points"]:
         write_report(out / "runs" / point["run"], roads)
-    say(f"Wrote {out / 'profile.html'}" + (f"; spent ${findings.ledger.cost_usd:.4f}" * bool(findings.estimate_usd)))
+    say(f"Wrote {out / 'profile.html'}")
+    if findings.estimate_usd:
+        guessed = findings.ledger.estimated_requests
+        caveat = f" That counts {guessed} requests of unknown usage on the high side." if guessed else ""
+        say(f"Spent ${findings.ledger.cost_usd:.4f}.{caveat}")
     views.show(profile)

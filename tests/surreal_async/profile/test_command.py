@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import signal
 from collections import Counter
 
@@ -60,8 +61,12 @@ def test_models_share_one_cap_and_what_was_measured_before_it_is_kept(surreal, t
     assert profile["spending"]["cost_usd"] <= cap_usd and profile["exams"]
 
 
-def test_an_estimate_writes_nothing(surreal, tmp_path):
-    assert "This sweep is billed: about $" in surreal(*QUICK, "--vehicles", 10, "--estimate", *PRICED).stdout
+def test_an_estimate_minds_the_rate_limit_and_writes_nothing(surreal, tmp_path):
+    def estimate_usd(per_s):
+        flags = ["--vehicles", 40, "--exam", 0, "--estimate", "--set", f"llm.requests_per_s={per_s}"]
+        return float(re.search(r"billed: about \$([\d.]+);", surreal(*QUICK, *flags, *PRICED).stdout)[1])
+
+    assert estimate_usd(10) == pytest.approx(2 * estimate_usd(5), rel=0.02)
     assert not (tmp_path / "out").exists()
 
 
