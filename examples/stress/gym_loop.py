@@ -1,13 +1,15 @@
 """One episode of the shipped suite through Gymnasium. It needs the extra `gym`.
 
-python examples/stress/gym_loop.py [PROVIDER]
+python examples/stress/gym_loop.py [PROVIDER [SECONDS]]
 """
 
 import sys
 
 from surreal_async import StressEnv, baseline_policy
 
-with StressEnv(llm=sys.argv[1] if len(sys.argv) > 1 else "local", duration_s=60) as env:
+provider, seconds = sys.argv[1:] + ["local", "60"][len(sys.argv) - 1 :]
+
+with StressEnv(llm=provider, duration_s=float(seconds)) as env:
     observation, info = env.reset(seed=1)
     over = False
     while not over:

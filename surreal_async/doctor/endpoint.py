@@ -40,7 +40,8 @@ async def _examine(
         await endpoint.check(prompter.warm_up())
         reply = await endpoint.check(prompt)  # timed with a warm cache, as in a run
     except LlmError as error:
-        return tell(Finding("connection", False, str(error)))
+        tell(Finding("connection", False, str(error)))
+        return
     tell(Finding("connection", True, f"{endpoint.info.label} answers"))
     tell(_judge_answer(reply))
     if drives and config.clock == "realtime":

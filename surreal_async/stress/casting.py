@@ -15,13 +15,14 @@ MOVING_MPS = 3.0
 _IN_LANE_M = 1.6
 _IN_SIGHT_M = 48.0
 _ANSWER_S = 1.0  # from a brief until the car acts on it
+_MOVE_OFF_S = 1.0  # more, for one that stands
 _PULL_AWAY_MPS2 = 2.2
 
 
 class Stage:
     """One frame as the ego sees it."""
 
-    def __init__(self, streets: Streets, snapshot: Snapshot, ego: Row, free_ids: list[int]) -> None:
+    def __init__(self, streets: Streets, snapshot: Snapshot, ego: Row, our_ids: list[int]) -> None:
         actors = snapshot.actors
         self.streets, self.lights, self.ego = streets, snapshot.lights, ego
         self.cars = cars = actors[(actors["kind"] == Kind.VEHICLE) & (actors["id"] != ego.id)]
@@ -30,11 +31,21 @@ class Stage:
         self.speeds_mps, self.ego_mps = np.hypot(cars["vx_mps"], cars["vy_mps"]), math.hypot(ego.vx_mps, ego.vy_mps)
         self.same_way = np.cos(cars["yaw_rad"] - ego.yaw_rad) > 0.9
         level = np.abs(cars["z_m"] - ego.z_m) < 4.0
-        self.free = np.isin(cars["id"], free_ids) & level & (self.apart_m < _IN_SIGHT_M)
+        # Lanes are told apart by a straight line, which misleads while either car turns.
+        abreast = (np.cos(cars["yaw_rad"] - ego.yaw_rad) > 0.985) & (abs(ego.yaw_rate_radps) < 0.1)
+        self.in_lane = abreast & (np.abs(self.aside_m) < _IN_LANE_M)
+        self.next_lane = abreast & (np.abs(np.abs(self.aside_m) - 3.6) < 1.3)
+        self.ours = np.isin(cars["id"], our_ids) & level
+        self.free = self.ours & (self.apart_m < _IN_SIGHT_M)
 
     @cached_property
     def approach(self) -> Approach | None:
         return self.streets.approach(self.ego)
+
+    @property
+    def road_m(self) -> float:
+        """From the ego to the next junction."""
+        return self.approach.distance_m if self.approach else math.inf
 
     def nearest(self, among: Rows, fit: Rows | bool = True) -> int | None:
         """The nearest of some cars, if it is free and fit."""
@@ -45,23 +56,21 @@ class Stage:
 
 
 def _cut_in(stage: Stage) -> int | None:
-    beside = stage.same_way & (np.abs(np.abs(stage.aside_m) - 3.6) < 1.3) & stage.free
     soon_m = stage.ahead_m + (stage.speeds_mps - stage.ego_mps) * 2.0
-    placed = beside & (soon_m > 0.0) & (stage.ahead_m > -6.0) & (soon_m < 12.0 + 1.5 * stage.ego_mps)
-    road_m = stage.approach.distance_m if stage.approach else math.inf
-    has_road = road_m - stage.ahead_m > 12.0 + 3.5 * stage.speeds_mps
+    placed = stage.next_lane & stage.free & (soon_m > 0.0) & (stage.ahead_m > 0.0) & (soon_m < 8.0 + stage.ego_mps)
+    has_road = stage.road_m - stage.ahead_m > 6.0 + 3.0 * stage.speeds_mps
     return stage.nearest(placed & has_road & (stage.speeds_mps > MOVING_MPS)) if stage.ego_mps > MOVING_MPS else None
 
 
 def _hard_brake(stage: Stage) -> int | None:
-    leading = stage.same_way & (np.abs(stage.aside_m) < _IN_LANE_M) & (stage.ahead_m > 0.0)
-    fit = (stage.speeds_mps > 4.5) & (stage.ahead_m < 6.0 + 2.5 * stage.ego_mps)
+    leading = stage.in_lane & (stage.ahead_m > 0.0)
+    fit = (stage.speeds_mps > 4.5) & (stage.ahead_m < 8.0 + 1.5 * stage.ego_mps)
     return stage.nearest(leading, fit) if stage.ego_mps > 4.5 else None
 
 
 def _tailgating(stage: Stage) -> int | None:
-    following = stage.same_way & (np.abs(stage.aside_m) < _IN_LANE_M) & (stage.ahead_m < 0.0)
-    return stage.nearest(following, stage.ahead_m > -25.0) if stage.ego_mps > 4.5 else None
+    following, fit = stage.in_lane & (stage.ahead_m < 0.0), stage.ahead_m > -6.0 - 1.5 * stage.ego_mps
+    return stage.nearest(following, fit) if 4.5 < stage.ego_mps < stage.road_m / 6.0 else None
 
 
 def _failure_to_yield(stage: Stage) -> int | None:
@@ -85,7 +94,8 @@ def _at_junction(stage: Stage, must_wait: Callable[[Light, Row], bool]) -> int |
         for way, ego_way in ((way, ego_way) for way in theirs.ways for ego_way in ways):
             conflict = streets.conflict(way, ego_way)
             if conflict is not None and must_wait(streets.shows(way, stage.lights), conflict):
-                ego_s = (own.distance_m + conflict.other_enter_m) / stage.ego_mps
+                ego_mps = max(stage.ego_mps, 0.5 * (stage.ego_mps + streets.lanes[ego_way].limit_mps))
+                ego_s = (own.distance_m + conflict.other_enter_m) / ego_mps
                 if 0.3 < ego_s - _time_to_s(theirs.distance_m + conflict.enter_m, stage.speeds_mps[row]) < 2.0:
                     return int(car.id)
     return None
@@ -97,8 +107,8 @@ def _is_queued(stage: Stage, car: Row, junction_m: float) -> bool:
 
 
 def _time_to_s(distance_m: float, speed_mps: float) -> float:
-    left_m = max(distance_m - speed_mps * _ANSWER_S, 0.0)
-    return _ANSWER_S + (math.sqrt(speed_mps**2 + 2 * _PULL_AWAY_MPS2 * left_m) - speed_mps) / _PULL_AWAY_MPS2
+    left_m, idle_s = max(distance_m - speed_mps * _ANSWER_S, 0.0), _ANSWER_S + _MOVE_OFF_S * (speed_mps < 0.5)
+    return idle_s + (math.sqrt(speed_mps**2 + 2 * _PULL_AWAY_MPS2 * left_m) - speed_mps) / _PULL_AWAY_MPS2
 
 
 CASTS: dict[str, Callable[[Stage], int | None]] = {

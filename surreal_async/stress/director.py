@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from surreal_async.session import Session
 from surreal_async.stress.casting import CASTS, MOVING_MPS, Stage
 from surreal_async.stress.options import Brief
+from surreal_async.stress.pacing import Pacer, restore_traits
 from surreal_async.stress.stepping import Stepper, kerb_ahead
 from surreal_async.stress.streets import Streets
 from surreal_async.stress.tracks import seen_from
@@ -30,6 +31,7 @@ class Director:
     def __init__(self, session: Session, streets: Streets, briefs: tuple[Brief, ...]) -> None:
         self.attempts: list[Attempt] = []
         self._session, self._streets, self._briefs = session, streets, briefs
+        self._pacer = Pacer(session, {brief.kind for brief in briefs})
         self._current: Attempt | None = None
         self._moved_s = math.inf  # when the briefed car last moved
         self._looks_s = -math.inf
@@ -56,6 +58,7 @@ class Director:
             if brief.kind == "careless_walker":
                 actor_id = self._send_walker(brief, stage.ego, t_s)
             elif (actor_id := CASTS[brief.kind](stage)) is not None:
+                self._pacer.release()
                 self._session.instruct(actor_id, brief.text, brief=True)
                 if not brief.way_out:
                     self._session.set_trait(actor_id, "guarded", 0)
@@ -64,6 +67,7 @@ class Director:
                 self.attempts.append(self._current)
                 self._session.log({"type": "brief", "phase": "given", "name": brief.title, "actor_id": actor_id})
                 return
+        self._pacer.pace(stage)
 
     def _is_over(self, attempt: Attempt, snapshot: Snapshot, ego: Row) -> bool:
         found, t_s = snapshot.actors[snapshot.actors["id"] == attempt.actor_id], snapshot.t_s
@@ -81,8 +85,8 @@ class Director:
         session, brief, actor_id = self._session, attempt.brief, attempt.actor_id
         if actor_id in session.cars:
             session.instruct(actor_id, "")
-            if not brief.way_out:
-                session.set_persona(actor_id, session.fleet.persona_of(actor_id))  # which restores its traits
+        if not brief.way_out:
+            restore_traits(session, actor_id)
         session.log({"type": "brief", "phase": "withdrawn", "name": brief.title, "actor_id": actor_id})
         attempt.until_s, self._current = t_s, None
         self._rested_s = {one: max(at_s, t_s + _PAUSE_S) for one, at_s in self._rested_s.items()}

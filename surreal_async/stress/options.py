@@ -50,10 +50,17 @@ class Brief(_Section):
     def title(self) -> str:
         return self.name or self.kind
 
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _as_it_is_spoken(cls, kind: Any) -> Any:
+        return kind.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(kind, str) else kind
+
     @model_validator(mode="after")
     def _has_words(self) -> "Brief":
         if self.kind != "careless_walker" and not self.text.strip():
             raise ValueError("a brief for a driver needs a `text`")
+        if self.kind == "careless_walker" and self.text:
+            raise ValueError("a walker has no model to read a `text`, so leave it out")
         return self
 
 
