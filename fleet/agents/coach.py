@@ -6,16 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from fleet.agents.coach_prompts import Batch, CoachPrompter, Verdict, evidence, parse_verdicts
 from fleet.agents.episodes import GOOD, Episodes
 from fleet.agents.guidelines import Book, Guideline
 from fleet.agents.options import CoachOptions
 from fleet.agents.prompts import Prompter
 from fleet.agents.replies import NAMES, parse_replies
-from fleet.agents.sense import is_senseless
+from fleet.agents.sense import HEEDLESS, is_senseless
 from fleet.agents.trial import Arms, Tally, judge
 from fleet.agents.words import ADVICE, wording
-from fleet.scene import Action, Observation
+from fleet.scene import Action, Observation, Pace
 from llm_clients.endpoint import Endpoint
 from llm_clients.errors import LlmError
 
@@ -43,13 +45,13 @@ class Review:
     def decline(self, guideline: Guideline, reason: str) -> None:
         self.notes.append(f"{guideline.with_scope} [not tried: {reason}]")
 
-    def mark(self, guideline: Guideline, status: str, trial: str) -> None:
-        self.guidelines[self.guidelines.index(guideline)] = guideline.model_copy(
-            update={"status": status, "trial": trial}
-        )
+    def mark(self, guideline: Guideline, status: str, trial: str) -> Guideline:
+        marked = guideline.model_copy(update={"status": status, "trial": trial})
+        self.guidelines[self.guidelines.index(guideline)] = marked
         if status in self.changes:
             self.changes[status].append(guideline.with_scope)
         self.notes.append(f"{guideline.with_scope} [{status}: {trial}]")
+        return marked
 
     def having(self, status: str) -> list[Guideline]:
         return [one for one in self.guidelines if one.status == status]
@@ -79,6 +81,7 @@ class Coach:
         self._options = options
         self._prompter = prompter
         self._personas_matter = personas_matter
+        self._first_trials: dict[Guideline, tuple[Tally, Tally]] = {}
 
     def open_review(self, round_no: int) -> Review:
         return Review(round_no, list(self.book.guidelines))
@@ -89,14 +92,20 @@ class Coach:
         return summary
 
     def judge_trials(self, review: Review, arms: Arms, version: int, tally: Tally) -> None:
+        """One in doubt gets a second round on other drivers, and is then judged on both rounds together."""
+        earlier, self._first_trials = self._first_trials, {}
         for guideline in review.having("trial"):
-            finding = judge(*arms.split(tally, version, guideline.persona))
+            tried, rest = arms.split(tally, version, guideline.persona)
+            if first := earlier.get(guideline):
+                tried, rest = np.concatenate([first[0], tried]), np.concatenate([first[1], rest])
+            finding = judge(tried, rest)
             if finding.passed:
                 self._make_room(review, guideline)
                 review.mark(guideline, "kept", finding.words)
+            elif finding.in_doubt and not guideline.trial:
+                self._first_trials[review.mark(guideline, "trial", finding.words)] = tried, rest
             else:
-                second_chance = finding.passed is None and not guideline.trial
-                review.mark(guideline, "trial" if second_chance else "dropped", finding.words)
+                review.mark(guideline, "dropped", finding.words)
 
     def batches(self, review: Review, episodes: Episodes, tally: Tally | None) -> list[Batch]:
         return self._prompter.batches(episodes.worth_reviewing(), tally, review.having("kept"))
@@ -153,11 +162,14 @@ class Coach:
         case = verdict.case
         if case.kind == GOOD:
             return "nothing went wrong in that case"
-        if case.kind != "collision" and case.count < RAREST_SHARE * case.chosen:
+        if case.kind != "collision" and case.action not in HEEDLESS and case.count < RAREST_SHARE * case.chosen:
             return "that action nearly always went well there"
+        bands = case.steps[-1].observation.scene.bands
+        if case.kind == "collision" and case.action == Action.STOP and bands.pace == Pace.STOPPED:
+            return "a car that stood is not to blame"
         if action == case.action:
             return "it advises what the driver did"
-        if is_senseless(case.topic, case.steps[-1].observation.scene.bands, action):
+        if is_senseless(case.topic, bands, action):
             return f"{NAMES[action]} makes no sense there"
         if not FEWEST_WORDS <= len(guideline.text.split()) <= MOST_WORDS or not _READABLE.fullmatch(guideline.text):
             return "it is not a short sentence"

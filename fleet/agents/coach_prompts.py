@@ -12,6 +12,7 @@ from fleet.agents.guidelines import Guideline
 from fleet.agents.options import CoachOptions, PromptOptions
 from fleet.agents.prompts import list_schema, object_schema
 from fleet.agents.replies import NAMES, action_named, numbered, said
+from fleet.agents.sense import HEEDLESS, is_senseless
 from fleet.agents.trial import Tally
 from fleet.agents.words import KMH_PER_MPS, PHRASES, figures
 from fleet.scene import Action
@@ -21,7 +22,6 @@ CHARS_PER_TOKEN = 3.5
 _VERDICT = {"verdict": {"type": "string", "enum": ["good", "bad"]}, "action": {"type": "string", "enum": list(NAMES)}}
 _TEXT = {"type": "string", "maxLength": 240}
 _FULL_FIELDS = {"explanation": _TEXT, **_VERDICT, "guideline": _TEXT, "persona_only": {"type": "boolean"}}
-_COMPACT_SCHEMA = object_schema(_VERDICT)
 
 
 class Verdict(NamedTuple):
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
 
 
 class CoachPrompter:
-    """A small model cannot write a usable guideline, so in `compact` it only judges one case and picks an action."""
+    """A small model writes no usable guideline and calls a crash good, so in `compact` it only picks an action."""
 
     def __init__(self, options: CoachOptions, prompt: PromptOptions, compact: bool) -> None:
         texts = read_toml(data_file("coach.toml", prompt.folder), CoachTexts)
@@ -62,26 +62,38 @@ class CoachPrompter:
                 break
             texts.append(text)
         spans = [slice(start, start + self._batch_size) for start in range(0, len(texts), self._batch_size)]
-        return [Batch(list(cases[: len(texts)][span]), self._prompt(texts[span])) for span in spans]
+        taken = list(cases[: len(texts)])
+        return [Batch(taken[span], self._prompt(taken[span], texts[span])) for span in spans]
 
-    def _prompt(self, texts: list[str]) -> Prompt:
+    def _prompt(self, cases: list[Case], texts: list[str]) -> Prompt:
         if self._compact:
-            return Prompt(self._system, self._examples, texts[0], _COMPACT_SCHEMA, 60)
+            return Prompt(self._system, self._examples, texts[0], _choice_schema(cases[0]), 60)
         question = "\n\n".join(f"Case {number}\n{text}" for number, text in enumerate(texts, 1))
         # Room for models that always think before they answer.
         return Prompt(self._system, (), question, list_schema("reviews", "case", _FULL_FIELDS, len(texts)), 4000)
 
 
+def _choice_schema(case: Case) -> dict[str, Any]:
+    """Only careful actions that make sense in the scene: left free, a small coach cures an override with speed_up."""
+    bands = case.steps[-1].observation.scene.bands
+    names = [NAMES[one] for one in Action if one not in HEEDLESS and not is_senseless(case.topic, bands, one)]
+    return object_schema({"action": {"type": "string", "enum": names}})
+
+
 def parse_verdicts(cases: Sequence[Case], text: str) -> list[Verdict]:
-    found = zip(cases, numbered(text, "case", "verdict", len(cases)), strict=True)
-    return [_verdict(case, fields) for case, fields in found if said(fields, "verdict").lower() in ("good", "bad")]
+    verdicts = map(_verdict, cases, numbered(text, "case", "action", len(cases)))
+    return [verdict for verdict in verdicts if verdict is not None]
 
 
-def _verdict(case: Case, fields: dict[str, Any]) -> Verdict:
+def _verdict(case: Case, fields: dict[str, Any]) -> Verdict | None:
+    """Without a verdict in words, a case is bad if it went wrong and an expert would have chosen otherwise."""
+    word, action = said(fields, "verdict").lower(), action_named(fields.get("action"))
+    if word not in ("good", "bad") and (word or action is None):
+        return None
     return Verdict(
         case,
-        said(fields, "verdict").lower() == "good",
-        action_named(fields.get("action")),
+        word == "good" if word else case.kind == GOOD or action == case.action,
+        action,
         said(fields, "explanation"),
         said(fields, "guideline"),
         fields.get("persona_only") in (True, "true"),
@@ -102,12 +114,10 @@ def _pair_text(pair: Pair) -> str:
 
 def _pair_turns(pair: Pair) -> list[tuple[str, str]]:
     mishap = INCIDENTS["needless_stop" if pair.novice.action == Action.STOP else "override"][0]
+    reply = orjson.dumps({"action": NAMES[pair.expert.action]}).decode()
     return [
-        (
-            _brief(pair.situation, conduct.action, result),
-            orjson.dumps({"verdict": verdict, "action": NAMES[pair.expert.action]}).decode(),
-        )
-        for conduct, result, verdict in ((pair.novice, mishap, "bad"), (pair.expert, GOOD, "good"))
+        (_brief(pair.situation, conduct.action, result), reply)
+        for conduct, result in ((pair.novice, mishap), (pair.expert, GOOD))
     ]
 
 

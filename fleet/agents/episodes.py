@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 from fleet.agents.decision import Recollection
-from fleet.agents.sense import is_needless_stop
+from fleet.agents.sense import HEEDLESS, is_needless_stop
 from fleet.agents.words import Topic
 from fleet.scene import Action, Observation, Pace
 
@@ -74,7 +74,10 @@ class Episodes:
     def happened(self, kind: str, t_s: float, history: Sequence[Recollection]) -> None:
         in_force = sum(step.observation.t_s < t_s for step in history)  # this tick's decision has had no effect yet
         if kind in INCIDENTS and in_force and t_s - history[in_force - 1].observation.t_s <= LOOK_BACK_S:
-            self._add(kind, history, in_force)
+            too_late = (
+                kind != "relocation" and in_force > 1 and _brakes_late(history[in_force - 2], history[in_force - 1])
+            )
+            self._add(kind, history, in_force - too_late)
 
     def scenes_of(self, topic: Topic | None) -> list[Observation]:
         return [scene for kind, scenes in self._samples.items() if topic in (None, kind) for scene in scenes.values()]
@@ -107,6 +110,12 @@ class Episodes:
         case.personas[observation.persona] += 1
         if len(case.drivers) < MOST_DRIVERS:
             case.drivers.add(observation.driver_id)
+
+
+def _brakes_late(before: Recollection, last: Recollection) -> bool:
+    """Then what went wrong is the action that disregarded traffic, and not the braking."""
+    brakes = last.reply.action in (Action.STOP, Action.SPEED_DOWN) and not last.observation.instruction
+    return brakes and before.reply.action in HEEDLESS
 
 
 def _result(before: Observation, after: Observation) -> str:

@@ -3,6 +3,7 @@
 from fleet.agents.words import Topic
 from fleet.scene import Action, Bands, Pace
 
+HEEDLESS = (Action.SPEED_UP, Action.MAINTAIN_SPEED)  # they disregard traffic
 _NOTHING_IN_THE_WAY = {
     Topic.ROUTE_LANE,
     Topic.SLOW_CAR,
@@ -22,7 +23,11 @@ def is_needless_stop(topic: Topic, bands: Bands, action: Action) -> bool:
 def is_senseless(topic: Topic, bands: Bands, action: Action) -> bool:
     if topic in (Topic.RED_LIGHT, Topic.PEDESTRIAN_CLOSE):
         return action != Action.STOP
-    if action in (Action.SPEED_UP, Action.MAINTAIN_SPEED) and topic not in _NOTHING_AHEAD:
+    if topic in (Topic.STOPPED_CAR, Topic.YELLOW_LIGHT) and action == Action.NORMAL_BEHAVIOR:
+        return bands.pace != Pace.STOPPED
+    if topic is Topic.CLEAR_ROAD and action == Action.SPEED_DOWN:  # at every answer, so it ends in a crawl
+        return bands.pace != Pace.FAST
+    if action in HEEDLESS and topic not in _NOTHING_AHEAD:
         return True
     if action == Action.SPEED_UP and bands.pace == Pace.FAST:
         return True

@@ -14,6 +14,7 @@ SHORTEST_EXPOSURE_S = 30.0
 COLLISION_WEIGHT = 10.0
 HARD_BRAKE_WEIGHT = 0.5
 MOST_TOLERATED = 0.1  # a shortfall within its standard error is taken for chance, but never one beyond this share
+CLEAR_ERRORS = 2.0  # standard errors, beyond which a shortfall needs no second look
 STANDING_KM = 0.01  # keeps rates finite for drivers that never moved
 
 Tally = NDArray[Any]
@@ -54,28 +55,32 @@ class Rate(NamedTuple):
 
 
 class Finding(NamedTuple):
-    passed: bool | None  # None: too little driving to tell
+    passed: bool
+    in_doubt: bool  # it did not pass, but more driving may show that this was chance
     words: str
 
 
 def judge(tried: Tally, rest: Tally) -> Finding:
     if any(len(arm) < FEWEST_DRIVERS or arm["time_s"].sum() < SHORTEST_EXPOSURE_S for arm in (tried, rest)):
-        return Finding(None, "too little driving to judge")
+        return Finding(False, True, "too little driving to judge")
     harm, usual_harm = _harm_per_km(tried), _harm_per_km(rest)
     speed, usual_speed = _speed_kmh(tried), _speed_kmh(rest)
     words = (
         f"{len(tried)} drivers with it: {harm.value:.1f} weighted incidents per km at {speed.value:.1f} km/h; "
         f"{len(rest)} without: {usual_harm.value:.1f} at {usual_speed.value:.1f} km/h"
     )
-    if harm.value - usual_harm.value > _tolerance(harm, usual_harm):
-        return Finding(False, f"less safe ({words})")
-    if usual_speed.value - speed.value > _tolerance(speed, usual_speed):
-        return Finding(False, f"less progress ({words})")
-    return Finding(True, f"no worse ({words})")
-
-
-def _tolerance(tried: Rate, usual: Rate) -> float:
-    return min(math.hypot(tried.error, usual.error), MOST_TOLERATED * usual.value)
+    shortfalls = [
+        (name, shortfall > CLEAR_ERRORS * error)
+        for name, shortfall, error, usual in (
+            ("less safe", harm.value - usual_harm.value, math.hypot(harm.error, usual_harm.error), usual_harm),
+            ("less progress", usual_speed.value - speed.value, math.hypot(speed.error, usual_speed.error), usual_speed),
+        )
+        if shortfall > min(error, MOST_TOLERATED * usual.value)
+    ]
+    if not shortfalls:
+        return Finding(True, False, f"no worse ({words})")
+    name, is_clear = max(shortfalls, key=lambda found: found[1])
+    return Finding(False, not is_clear, f"{name} ({words})")
 
 
 def _harm_per_km(arm: Tally) -> Rate:

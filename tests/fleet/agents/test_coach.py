@@ -9,6 +9,7 @@ from fleet.agents.trial import Arms, judge
 from fleet.errors import BadFleetInput
 from fleet.inbox import GuidelinesChanged
 from fleet.scene import Action
+from llm_clients.types import Reply
 from tests.fleet.agents.rig import CLEAR, CLOSE, GREEN, PERSONAS, RED, WALKER, endpoint, rig, rig_on, seen, tally
 
 HASTY = range(8)
@@ -153,8 +154,8 @@ def test_both_arms_get_the_same_mix_of_personas():
 
 
 def test_too_little_driving_is_no_verdict_and_a_fleet_that_stands_is_judged():
-    assert judge(tally([1]), tally([2, 3])).passed is None
-    assert judge(tally([1, 2], distance_m=0), tally([3, 4])).passed is False
+    assert judge(tally([1]), tally([2, 3]))[:2] == (False, True)
+    assert judge(tally([1, 2], distance_m=0), tally([3, 4]))[:2] == (False, False)
 
 
 async def test_a_finished_run_is_reviewed_through_message_batches(tmp_path):
@@ -197,3 +198,47 @@ def test_a_file_that_is_not_a_store_is_refused_rather_than_overwritten(tmp_path)
     (tmp_path / "mine.json").write_text('{"precious": 1}')
     with pytest.raises(BadFleetInput, match=r"mine\.json"):
         check_files(DecisionOptions(store=tmp_path / "mine.json"), PromptOptions(), CoachOptions(), PERSONAS)
+
+
+async def test_a_guideline_in_doubt_gets_one_more_round_and_is_judged_on_both():
+    def unlucky(rest, overrides_each):
+        rows = tally(HASTY, overrides=1)
+        rows["overrides"][[driver not in rest for driver in HASTY]] = overrides_each
+        return rows
+
+    for second_round, outcome in (([0, 0, 0, 0], "kept"), ([0, 2, 2, 3], "dropped")):
+        async with rig() as r:
+            added = (await r.agents.review(1, overrides(await tailgate(r))))["added"]
+            rest = await tailgate(r)
+            doubtful = await r.agents.review(2, unlucky(rest, [0, 2, 2, 3]))
+            assert (doubtful["kept"], doubtful["dropped"]) == ([], [])
+            others = await tailgate(r)
+            assert set(others) == set(HASTY) - set(rest)
+            assert (await r.agents.review(3, unlucky(others, second_round)))[outcome] == added
+
+
+async def test_braking_too_late_is_blamed_on_holding_speed_and_a_small_coach_only_picks_a_careful_action():
+    async with rig(prompt={"preset": "compact"}) as r:
+        for bands in (CLEAR, WALKER):
+            await r.ask(*(seen(driver, bands) for driver in range(50)))
+        r.agents.note(r.t_s + 1, [{"type": "override", "actor_id": 1}])
+        prompts = spy_on_coach(r)
+        review = await r.agents.review(1, tally(range(50)))
+    assert review["verdicts"][0]["case"].startswith("The road is clear. After maintain_speed: the safety system")
+    assert [one.startswith("(The road is clear.)") for one in review["added"]] == [True]
+    assert prompts[0].schema["properties"] == {"action": {"type": "string", "enum": ["normal_behavior"]}}
+
+
+async def test_a_coach_that_names_only_an_action_faults_a_case_by_choosing_otherwise():
+    async with rig(prompt={"preset": "compact"}) as r:
+        await r.ask(seen(1, CLEAR))
+        r.agents.note(r.t_s + 1, [{"type": "collision", "actor_id": 1}])
+        ask = r.endpoint.ask
+
+        async def tersely(prompt, *rest):
+            reply = await ask(prompt, *rest)
+            return Reply(orjson.dumps({"action": orjson.loads(reply.text)["action"]}).decode(), reply.trace)
+
+        r.endpoint.ask = tersely
+        review = await r.agents.review(1, tally([1]))
+    assert review["added"] == ["(The road is clear.) Drive on normally."]
