@@ -3,7 +3,7 @@
 from fleet.driving.control import steer, work_pedals
 from fleet.driving.guard import assess, guarded_accel
 from fleet.driving.lane_changes import LEFT
-from fleet.driving.pace import EXIT_BRAKE_MPS2, after_reaction, end_gap_m, wished_accel
+from fleet.driving.pace import EXIT_BRAKE_MPS2, end_gap_m, wished_accel
 from fleet.driving.state import FAR_M, STANDING_MPS, Car, Cause, Happening, Setup, Town, report
 from fleet.driving.yielding import give_way
 from fleet.scene import Action, Source
@@ -63,7 +63,7 @@ def append_walkers(walking: Rows, actors: Rows, labels: Rows, controls: Rows, bo
 def _choose_accel(car: Car, setup: Setup) -> float:
     me, dt_s = car.me, car.board.dt_s
     others = give_way(car, setup.town, setup.claims)
-    wish_mps2 = after_reaction(car, wished_accel(car, setup.town, setup.around, others.accel_mps2))
+    wish_mps2 = wished_accel(car, setup.town, setup.around, others.accel_mps2)
     if car.board.t_s < me.crashed_s + SHAKEN_S:
         wish_mps2 = min(wish_mps2, -4.0)
     assess(car, setup.around, others.need_mps2)
@@ -112,7 +112,8 @@ def _count(car: Car) -> None:
     if me.speed_mps > 2.0 and me.leader_gap_m < 0.6 * me.speed_mps:
         tally.short_gap_s += dt_s
     in_the_way_m = min(me.leader_gap_m - car.body.standstill_gap_m, me.gate_m if me.hold else FAR_M)
-    if me.speed_mps < STANDING_MPS and in_the_way_m > 6.0 and not me.yielding and not me.ready_s:
+    reacting = me.ready_s > 0.0 and me.action != Action.STOP
+    if me.speed_mps < STANDING_MPS and in_the_way_m > 6.0 and not me.yielding and not reacting:
         tally.needless_stop_s += dt_s
     braking_hard = me.accel_mps2 < -(_HARD_BRAKE_MPS2 - me.braking_hard)
     tally.hard_brakes += braking_hard and not me.braking_hard

@@ -59,17 +59,18 @@ def wished_accel(car: Car, town: Town, around: Around, yield_mps2: float) -> flo
     road_mps2 = _for_road(car)
     care_mps2 = min(_for_leader(car, around), _for_lines(car, town), FAR_M if me.blind_to_vehicles else yield_mps2)
     if car.board.t_s < me.lapse_until_s:
-        return min(road_mps2, 0.0 if me.speed_mps > STANDING_MPS else -1.0)
-    if me.action == Action.STOP:
-        return min(road_mps2, care_mps2, _for_stop(car))
+        return _after_reaction(car, min(road_mps2, 0.0 if me.speed_mps > STANDING_MPS else -1.0))
+    if me.action == Action.STOP:  # the reaction time runs while the model is asked, and not after it has answered
+        return min(_after_reaction(car, min(road_mps2, care_mps2)), _for_stop(car))
     wish_mps = me.cruise_mps * (1.0 - _SPEED_WANDER * me.restlessness)
     if me.action == Action.SPEED_UP or me.action == Action.MAINTAIN_SPEED:
         wish_mps = min(me.target_mps, TOP_OVER_CRUISE * me.cruise_mps)
         if me.source != Source.HELD:
-            return min(road_mps2, body.accel_mps2, max(wish_mps - me.speed_mps, -body.brake_mps2))
+            own_mps2 = max(wish_mps - me.speed_mps, -body.brake_mps2)
+            return _after_reaction(car, min(road_mps2, body.accel_mps2, own_mps2))
     elif me.action == Action.SPEED_DOWN:
         wish_mps = min(me.target_mps, me.cruise_mps)
-    return min(road_mps2, care_mps2, idm_free(body, me.speed_mps, wish_mps))
+    return _after_reaction(car, min(road_mps2, care_mps2, idm_free(body, me.speed_mps, wish_mps)))
 
 
 @inner
@@ -105,7 +106,7 @@ def _for_leader(car: Car, around: Around) -> float:
     drawn_mps2 = _ANTICIPATION * max(leader.accel_mps2, 0.0) if gap_m > 1.2 + 0.6 * me.speed_mps else 0.0
     accel_mps2 = idm_follow(body, me.speed_mps, gap_m, max(me.leader_mps, 0.0), time_gap_s, drawn_mps2)
     if me.leader_mps < 1.0 and not drawn_mps2:  # IDM alone overshoots its standstill gap
-        return min(accel_mps2, approach(me.speed_mps, gap_m - body.standstill_gap_m, 0.0, 0.75 * body.brake_mps2))
+        return min(accel_mps2, approach(me.speed_mps, gap_m - body.standstill_gap_m, 0.0, 0.6 * body.brake_mps2))
     return accel_mps2
 
 
@@ -140,7 +141,7 @@ def _for_stop(car: Car) -> float:
 
 
 @inner
-def after_reaction(car: Car, accel_mps2: float) -> float:
+def _after_reaction(car: Car, accel_mps2: float) -> float:
     """A standing driver moves off a moment after the way clears, and does not inch forward."""
     me = car.me
     if me.speed_mps > STANDING_MPS:

@@ -11,7 +11,7 @@ from world.roads.conflicts import GUIDE_M
 from world.roads.network import NONE, Graph, Turn
 
 PLAN_M = 220.0
-_TOLERABLE_QUEUE = 2.5  # cars
+_TOLERABLE_QUEUE = 1.5  # cars
 
 
 class Spot(NamedTuple):

@@ -20,6 +20,7 @@ _PACE, _LEADER, _JUNCTION, _WALKER, _LEFT_FREE, _RIGHT_FREE, _ROUTE_SIDE, _EGO =
 _LANE_OPTIONS = 7 << _LEFT_FREE | 7 << _RIGHT_FREE
 _STICKY = 1.2  # a band is this much harder to leave than to enter, so that it does not flicker
 _EGO_RANGE_M = 50.0
+_PULLING_AWAY_MPS2 = 0.5
 
 
 @cache
@@ -94,7 +95,8 @@ def _leader(car: Car, around: Around) -> int:
     gap_m, own_gap_m = _coming_gap_m(car), body.standstill_gap_m + me.speed_mps * body.time_gap_s
     if me.locked_s > WAIT_S and around.shapes[me.leader].driver == NONE and me.gate_m > gap_m + 20.0:
         return Leader.SLOWER.value  # no queue but an obstacle, which a driver told to stop would never pass
-    if me.leader_mps < 0.5:
+    pulls_away = around.shapes[me.leader].accel_mps2 > _PULLING_AWAY_MPS2
+    if me.leader_mps < 0.5 and not pulls_away:
         # From a standstill, a queue some way ahead is something to roll up to.
         range_m = _stopping_m(me) if me.speed_mps > STANDING_MPS else body.standstill_gap_m + 4.0
         near = gap_m < range_m * _was(me, _LEADER, Leader.STOPPED.value)
