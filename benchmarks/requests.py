@@ -1,6 +1,6 @@
 """Driving per request, on the simulated endpoint: `python -m benchmarks.requests [ROW...] [--json FILE]`.
 
-The figures of the rows that use the lockstep clock are the same on any machine.
+Rows that use the lockstep clock give the same driving on any machine.
 """
 
 import tempfile

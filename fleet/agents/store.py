@@ -62,8 +62,11 @@ class Store:
             return
         answers = [_Saved(key=key, **stored.reply._asdict()) for key, stored in self._answers.items()]
         draft = self._path.with_name(f"{self._path.name}.{os.getpid()}.part")
-        draft.write_text(_File(format_version=1, answers=answers).model_dump_json(), encoding="utf-8")
-        draft.replace(self._path)
+        try:
+            draft.write_text(_File(format_version=1, answers=answers).model_dump_json(), encoding="utf-8")
+            draft.replace(self._path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def _keep(answers: OrderedDict[Key, Stored], key: Key, stored: Stored) -> None:

@@ -16,6 +16,11 @@ def best_point(points: Points) -> Figures | None:
     return max(good, key=lambda one: (one["vehicles"], one["current_share"]), default=None)
 
 
+def recommended(points: Points) -> Figures | None:
+    """A tuned fleet if any will do, since that is how `surreal run` drives."""
+    return best_point([one for one in points if one["mode"] == "tuned"]) or best_point(points)
+
+
 def recommend(points: Points, exams: dict[str, Any]) -> list[str]:
     """For each model, the answer and then its caveats."""
     lines = []
@@ -38,15 +43,16 @@ def _how_well(point: Figures) -> str:
 
 
 def _capacity(model: str, points: Points) -> str:
-    tuned, raw = ([one for one in points if one["mode"] == mode] for mode in ("tuned", "raw"))
-    if (best := best_point(tuned) or best_point(raw)) is None:
+    raw = [one for one in points if one["mode"] == "raw"]
+    if (best := recommended(points)) is None:
         nearest = max(points, key=lambda one: one["model_share"])
         return (
             f"{model}: no fleet is shown to reach a model_share of {GOOD_SHARE} with the client keeping up. "
             f"The nearest is {describe_point(nearest)}: {_how_well(nearest)}."
         )
     flags = f"--vehicles {best['vehicles']} --set decisions.budget_s={best['budget_s']:g}"
-    line = f"{model} drives {describe_point(best)}: {_how_well(best)}. Give surreal run {flags}"
+    line = f"{model} drives {describe_point(best)}: {_how_well(best)}."
+    line += f" Give surreal run the same model, map and settings, and {flags}"
     line += " --set decisions.reuse=never." if best["mode"] == "raw" else "."
     if larger := [one["vehicles"] for one in points if one["vehicles"] > best["vehicles"]]:
         line += f" The next size tried was {min(larger)}."

@@ -33,6 +33,7 @@ from world.roads.network import Roads
 class _Findings:
     ledger: Ledger
     estimate_usd: float
+    billed: bool  # the simulated endpoint may have prices, but sends no bill
     exams: dict[str, Any] = field(default_factory=dict)
     measurements: list[Measurement] = field(default_factory=list)
     stopped: str | None = None
@@ -66,7 +67,8 @@ async def run_profile(configs: Sequence[Config], options: ProfileOptions, estima
             # A wrong key for the last model must not waste what the first has cost. A reply also tells the rate limit.
             for candidate in candidates:
                 await candidate.endpoints.all[0].check(candidate.prompter.warm_up())
-        findings = _Findings(ledger, sum(one.estimate_usd() for one in candidates))
+        billed = any(each.is_paid and each.simulator is None for one in candidates for each in one.endpoints.all)
+        findings = _Findings(ledger, sum(one.estimate_usd() for one in candidates), billed)
         _announce(candidates, findings)
         if estimate_only:
             return
@@ -93,9 +95,10 @@ def _announce(candidates: Sequence[Candidate], findings: _Findings) -> None:
     if estimate_usd := findings.estimate_usd:
         cap_usd = findings.ledger.cap_usd
         over = " It may end early: raise the cap, or sweep less." if estimate_usd > cap_usd else ""
-        cost = f"This sweep is billed: about ${estimate_usd:.2f}; less with reuse, more if requests go unanswered."
+        billed = "This profile is billed:" if findings.billed else "Nothing is billed, but at these prices it costs"
+        cost = f"{billed} about ${estimate_usd:.2f}; less with reuse, more if requests go unanswered."
         say(f"{cost} All of it shares one cap of ${cap_usd:g} (llm.max_spend_usd).{over}", "yellow")
-    else:
+    elif any(one.config.llm.provider != "local" for one in candidates):
         say("No cost is counted. To see what an hour would cost, set llm.prices.")
 
 
@@ -124,7 +127,7 @@ def _write(findings: _Findings, roads: Roads, out: Path) -> None:
     for point in profile["points"]:
         write_report(out / "runs" / point["run"], roads)
     say(f"Wrote {out / 'profile.html'}")
-    if findings.estimate_usd:
+    if findings.billed:
         guessed = findings.ledger.estimated_requests
         caveat = f" That counts {guessed} requests of unknown usage on the high side." if guessed else ""
         say(f"Spent ${findings.ledger.cost_usd:.4f}.{caveat}")

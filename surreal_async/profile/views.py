@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from surreal_async.profile import tables
-from surreal_async.profile.advice import GOOD_SHARE, Points, best_point, describe_point
+from surreal_async.profile.advice import GOOD_SHARE, Points, describe_point, recommended
 from surreal_async.status import console, say
 from surreal_async.views import page as kit
 from surreal_async.views.axes import Axis
@@ -47,7 +47,7 @@ def page(profile: Figures) -> bytes:
         kit.note("The simulated endpoint answers by rules: it is not a language model.", tone="warn")
         if simulated
         else None,
-        kit.note(f"The sweep ended early: {profile['stopped']}", tone="bad") if profile["stopped"] else None,
+        kit.note(f"The profile ended early: {profile['stopped']}", tone="bad") if profile["stopped"] else None,
         kit.bullets(more),
         *(kit.section(model, *_model(points, profile["exams"].get(model))) for model, points in _by_model(profile)),
         kit.section("Data", kit.bullets(kit.link(name, name) for name in FILES)),
@@ -67,7 +67,7 @@ def _setting(point: Figures) -> str:
 
 
 def _model(points: Points, exam: Figures | None) -> Iterator[Html]:
-    if best := best_point(points):
+    if best := recommended(points):
         yield kit.figures(
             kit.Figure("Cars driven", str(best["vehicles"]), _setting(best), "good"),
             kit.Figure("model_share", kit.percent(best["model_share"]), f"fresh {kit.percent(best['fresh_share'])}"),

@@ -24,7 +24,7 @@ def test_a_profile_finds_the_latency_put_in_and_its_files_agree(surreal, tmp_pat
     assert medians == sorted(medians) and 1000 <= medians[-1] < 2000
     assert raw["action_age_ms"]["p50"] > raw["latency_ms"]["action"]["p50"]
     assert 0 < profile["spending"]["cost_usd"] < 2 * profile["spending"]["estimate_usd"]
-    assert done.stdout.index("This sweep is billed") < done.stdout.index("an exam")
+    assert done.stdout.index("Nothing is billed") < done.stdout.index("an exam")
     assert "not a language model" in done.stdout and "not a language model" in (out / "profile.html").read_text()
     (exam,) = profile["exams"].values()
     assert exam["score"] > 0.8 > 0.5 > exam["best_constant"]["score"]
@@ -64,7 +64,7 @@ def test_models_share_one_cap_and_what_was_measured_before_it_is_kept(surreal, t
 def test_an_estimate_minds_the_rate_limit_and_writes_nothing(surreal, tmp_path):
     def estimate_usd(per_s):
         flags = ["--vehicles", 40, "--exam", 0, "--estimate", "--set", f"llm.requests_per_s={per_s}"]
-        return float(re.search(r"billed: about \$([\d.]+);", surreal(*QUICK, *flags, *PRICED).stdout)[1])
+        return float(re.search(r"costs about \$([\d.]+);", surreal(*QUICK, *flags, *PRICED).stdout)[1])
 
     assert estimate_usd(10) == pytest.approx(2 * estimate_usd(5), rel=0.02)
     assert not (tmp_path / "out").exists()

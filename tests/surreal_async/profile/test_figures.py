@@ -11,7 +11,7 @@ from fleet.agents.words import wording
 from llm_clients.options import LlmOptions
 from llm_clients.providers import open_endpoint
 from surreal_async.endpoints import RULES
-from surreal_async.profile.advice import best_point
+from surreal_async.profile.advice import best_point, recommended
 from surreal_async.profile.exam import set_exam, sit_exam
 from surreal_async.profile.latency import LEVELS, percentiles
 from surreal_async.profile.measure import saturation
@@ -56,6 +56,13 @@ def test_a_saturated_client_is_flagged_and_never_recommended():
             for cars, one in ((10, calm), (100, calm | strain))
         ]
         assert best_point(points)["vehicles"] == 10
+
+
+def test_a_tuned_fleet_is_recommended_unless_only_a_raw_one_will_do():
+    raw = {"mode": "raw", "vehicles": 10, "model_share": 1.0, "current_share": 0.8, "client_saturated": None}
+    tuned = raw | {"mode": "tuned", "current_share": 0.7}
+    assert recommended([raw, tuned]) is tuned
+    assert recommended([raw, tuned | {"model_share": 0.5}]) is raw
 
 
 def test_a_servers_text_stays_text_in_a_spreadsheet():
