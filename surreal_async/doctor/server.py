@@ -8,7 +8,7 @@ from fleet.fleet import Fleet
 from fleet.options import FleetOptions
 from surreal_async.config import Config, host_and_port
 from surreal_async.errors import SurrealError, plain_errors
-from surreal_async.patience import COMPILING, noticing
+from surreal_async.patience import noticing_compiles
 from surreal_async.stress.streets import Streets
 from world.carla_backend.checks import Finding, check_server
 from world.carla_backend.connection import connect
@@ -37,7 +37,7 @@ def examine_server(config: Config) -> Generator[Finding, None, None]:
 
 def check_lane_keeping(world: World) -> Finding:
     """Our own drivers, with no model, on the server's own physics and map."""
-    with noticing(COMPILING):
+    with noticing_compiles("the drivers"):
         fleet, streets = Fleet(world, _STEADY, seed=0, timing=None), Streets(world.roads)
     fleet.fill(CARS, walkers=0)
     snapshot, offsets_m, driven_m = world.step(NO_CONTROLS), [], 0.0

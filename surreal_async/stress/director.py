@@ -57,17 +57,23 @@ class Director:
                 continue
             if brief.kind == "careless_walker":
                 actor_id = self._send_walker(brief, stage.ego, t_s)
-            elif (actor_id := CASTS[brief.kind](stage)) is not None:
-                self._pacer.release()
-                self._session.instruct(actor_id, brief.text, brief=True)
-                if not brief.way_out:
-                    self._session.set_trait(actor_id, "guarded", 0)
+            else:
+                actor_id = CASTS[brief.kind](stage)
             if actor_id is not None:
-                self._current, self._moved_s = Attempt(brief, actor_id, t_s), math.inf
-                self.attempts.append(self._current)
-                self._session.log({"type": "brief", "phase": "given", "name": brief.title, "actor_id": actor_id})
+                self._give(Attempt(brief, actor_id, t_s))
                 return
         self._pacer.pace(stage)
+
+    def _give(self, attempt: Attempt) -> None:
+        session, brief, actor_id = self._session, attempt.brief, attempt.actor_id
+        self._pacer.release()
+        if brief.kind != "careless_walker":
+            session.instruct(actor_id, brief.text, brief=True)
+            if not brief.way_out:
+                session.set_trait(actor_id, "guarded", 0)
+        session.log({"type": "brief", "phase": "given", "name": brief.title, "actor_id": actor_id})
+        self._current, self._moved_s = attempt, math.inf
+        self.attempts.append(attempt)
 
     def _is_over(self, attempt: Attempt, snapshot: Snapshot, ego: Row) -> bool:
         found, t_s = snapshot.actors[snapshot.actors["id"] == attempt.actor_id], snapshot.t_s

@@ -16,7 +16,7 @@ from surreal_async.errors import BadInput, SurrealError, plain_errors
 from surreal_async.signals import BACKEND_OPTIONS
 from surreal_async.stress.episode import Episode
 from surreal_async.stress.loading import load_suite
-from surreal_async.stress.running import check_suite, seated
+from surreal_async.stress.running import check_suite, seated, sharing_answers
 from surreal_async.stress.seat import LIMIT, SHAPES, Observation, Seat
 from world.compiled import Rows
 
@@ -40,7 +40,7 @@ class StressEnv(gymnasium.Env[Observation, Rows]):
         self.observation_space = gymnasium.spaces.Dict(dict(boxes))
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (2,))
         self._lasting, self._folder, self._session = ExitStack(), ExitStack(), ExitStack()
-        self._opened: tuple[BlockingPortal, Endpoints] | None = None
+        self._opened: tuple[BlockingPortal, Endpoints, Path] | None = None
         self._running: tuple[Episode, Seat] | None = None
         self._episodes = 0
 
@@ -55,7 +55,8 @@ class StressEnv(gymnasium.Env[Observation, Rows]):
         seed = int(self.np_random.integers(2**32)) if seed is None else seed % 2**32
         config = self._suite.config_for(seed, parent / f"episode-{self._episodes:04d}")
         with plain_errors():
-            portal, endpoints = self._open()
+            portal, endpoints, answers = self._open()
+            config = sharing_answers(config, answers)
             opening = seated(self._suite, config.model_copy(update={"clock": "lockstep"}), endpoints)
             episode, seat = self._running = self._session.enter_context(portal.wrap_async_context_manager(opening))
         episode.session.hooks.append(lambda *_: seat.controls)
@@ -83,11 +84,12 @@ class StressEnv(gymnasium.Env[Observation, Rows]):
             self._opened = None
             self._end_episode()
 
-    def _open(self) -> tuple[BlockingPortal, Endpoints]:
+    def _open(self) -> tuple[BlockingPortal, Endpoints, Path]:
         if self._opened is None:
             portal = self._lasting.enter_context(start_blocking_portal(backend_options=BACKEND_OPTIONS))
             opening = portal.wrap_async_context_manager(open_endpoints(self._suite))
-            self._opened = portal, self._lasting.enter_context(opening)
+            answers = Path(self._lasting.enter_context(tempfile.TemporaryDirectory()))
+            self._opened = portal, self._lasting.enter_context(opening), answers
         return self._opened
 
     def _end_episode(self) -> None:

@@ -48,7 +48,7 @@ class Episode:
             "seed": session.config.seed,
             "folder": session.folder.name,
             "map": session.world.roads.name,
-            "problem": self.problem or (None if watch.ego_id else "no ego was seen"),
+            "problem": self.problem or self._why_void(),
             "ego_id": watch.ego_id,
             "ego_km": round(watch.ego_km(), 4),
             "cars_near_ego": round(watch.cars_near_ego(), 2),
@@ -64,6 +64,12 @@ class Episode:
             ],
             "incidents": [asdict(one) | {"at_fault": _party(one, watch.ego_id, ours)} for one, _ in found],
         }
+
+    def _why_void(self) -> str | None:
+        """Why the episode tested nothing, through no fault of the stack's driving."""
+        if self.session.agents and self.session.agents.halted:
+            return f"the model stopped answering: {self.session.agents.halted}"
+        return None if self.watch.ego_id else "no ego was seen"
 
     def _on_tick(self, snapshot: Snapshot, _: Tick) -> None:
         if (ego := self.watch.add(snapshot)) is not None:

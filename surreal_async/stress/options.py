@@ -75,7 +75,7 @@ class Thresholds(_Section):
     )
     min_ttc_s: float | None = Field(default=None, ge=0, le=1.5, description="The least time to collision.")
     min_ego_km: float | None = Field(default=0.05, ge=0, description="So that a stack cannot pass by standing still.")
-    min_briefs_came_off: int | None = Field(default=None, ge=0, description="So that it cannot pass unprovoked.")
+    min_briefs_came_off: int | None = Field(default=1, ge=0, description="So that it cannot pass unprovoked.")
 
 
 class Suite(Config):

@@ -36,7 +36,7 @@ async def running_stack(stack: Stack, config: Config, log: Path) -> AsyncIterato
     for name, value in {"host": host, "port": port, "seed": config.seed, "python": sys.executable}.items():
         command = [word.replace(f"{{{name}}}", str(value)) for word in command]
     with log.open("wb") as output:
-        async with _kept(command, stack.folder, output, output) as process:
+        async with _kept(command, config, stack.folder, output, output) as process:
             yield process
 
 
@@ -45,7 +45,7 @@ async def own_server(config: Config) -> AsyncIterator[str]:
     """The embedded world as a CARLA server on a free port. Yields its address."""
     options = orjson.dumps({"protocol": version("carla"), "seed": config.seed}).decode()
     command = [sys.executable, "-m", "world.server", "--map", config.map or "town", "--options", options]
-    async with _kept(command, _KEEPER.parents[2], subprocess.PIPE, subprocess.DEVNULL) as process:
+    async with _kept(command, config, _KEEPER.parents[2], subprocess.PIPE, subprocess.DEVNULL) as process:
         assert process.stdout
         try:
             port = int(await process.stdout.receive())
@@ -56,10 +56,14 @@ async def own_server(config: Config) -> AsyncIterator[str]:
 
 @asynccontextmanager
 async def _kept(
-    command: Sequence[str], folder: Path | None, stdout: int | IO[bytes], stderr: int | IO[bytes]
+    command: Sequence[str], config: Config, folder: Path | None, stdout: int | IO[bytes], stderr: int | IO[bytes]
 ) -> AsyncIterator[Process]:
     keeper = [sys.executable, "-I", str(_KEEPER), *command]
-    process = await anyio.open_process(keeper, stdout=stdout, stderr=stderr, cwd=folder, start_new_session=True)
+    keys = {one.api_key_env or f"{one.provider.upper()}_API_KEY" for one in (config.llm, *config.models.all())}
+    env = {name: value for name, value in os.environ.items() if name not in keys}  # its output is saved, and shared
+    process = await anyio.open_process(
+        keeper, stdout=stdout, stderr=stderr, cwd=folder, env=env, start_new_session=True
+    )
     try:
         yield process
     finally:

@@ -40,7 +40,7 @@ def verdict(results: Results) -> str:
     return (
         f"{'Failed ' + ', '.join(failed) if failed else 'Passed'}. The ego drove {totals['ego_km']:.2f} km. "
         f"Contacts: {totals['contacts']}, its own fault: {totals['at_fault_contacts']}. "
-        f"Near misses: {totals['critical'] - totals['contacts']}."
+        f"Near misses: {totals['critical'] - totals['contacts']}. Briefs that came off: {totals['briefs_came_off']}."
     )
 
 

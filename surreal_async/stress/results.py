@@ -17,9 +17,12 @@ def gather_results(suite: Suite, episodes: Sequence[Results], complete: bool) ->
     totals = total(episodes)
     problems = [f"seed {one['seed']}: {one['problem']}" for one in episodes if one["problem"]]
     problems += [] if complete else ["the test ended early"]
+    thresholds = suite.thresholds
+    if all(brief.kind == "nearby" for brief in suite.briefs or ()):  # none that can be judged
+        thresholds = thresholds.model_copy(update={"min_briefs_came_off": None})
     checks = [
         {"name": "ran_to_the_end", "passed": not problems, "detail": "; ".join(problems) or "every episode did"},
-        *_checks(suite.thresholds, totals),
+        *_checks(thresholds, totals),
     ]
     return {
         "format_version": FORMAT_VERSION,

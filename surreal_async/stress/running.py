@@ -150,6 +150,7 @@ class Trial:
                 )
                 problem = f"no {awaited} came within {timeout_s:g} s (stack.timeout_s)"
             if episode is None:
+                problem += ", which counts our own start-up too" * (status is None)
                 raise SurrealError(f"the test did not begin: {problem}" + f"; see {output}" * bool(process))
             if status == 0:
                 return episode.session.stop()
@@ -211,7 +212,7 @@ def _load_policy(file: Path) -> Policy:
     sys.path.append(str(file.parent))  # for the modules beside it
     try:
         policy = runpy.run_path(str(file)).get("policy")
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise BadInput(f"stack.policy: {file} failed to load: {type(error).__name__}: {error}") from None
     if not callable(policy):
         raise BadInput(f"stack.policy: {file} defines no function `policy`")
