@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from json import detect_encoding
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def _parse(path: Path, language: str, parse: Callable[[str], Any], max_mb: int) 
     if len(content) > max_mb * 2**20:
         raise BadFleetInput(f"{path}: a {language} file can be at most {max_mb} MB")
     try:
-        return parse(content.decode("utf-8-sig"))
+        return parse(content.decode(detect_encoding(content)))  # by its mark: PowerShell's `>` writes UTF-16
     except UnicodeDecodeError:
         raise BadFleetInput(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:

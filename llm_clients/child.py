@@ -48,8 +48,8 @@ async def child_server(module: str, settings: Mapping[str, Any], name: str, time
             env=environment,
             cwd=Path(__file__).parent.parent,  # `-m` imports from here first, and the user's folder could shadow us
         )
+        assert process.stdin and process.stdout
         try:
-            assert process.stdin and process.stdout
             process.stdin.write(orjson.dumps(settings) + b"\n")
             with anyio.move_on_after(timeout_s) as waiting:
                 url = await _announced_url(process.stdout)
@@ -63,8 +63,10 @@ async def child_server(module: str, settings: Mapping[str, Any], name: str, time
         finally:
             with suppress(ProcessLookupError):
                 process.kill()
+            process.stdin.close()  # not `communicate`, which under uvloop fails on a child that has already died
             with anyio.CancelScope(shield=True):
-                await process.communicate(b"")
+                await process.stdout.read()
+                await process.wait()
 
 
 async def _announced_url(stdout: asyncio.StreamReader) -> str | None:
@@ -85,12 +87,15 @@ def join_parent() -> Any:
     if sys.platform != "win32":
         os.setpgrp()  # Ctrl-C is the parent's to handle
     settings = orjson.loads(sys.stdin.buffer.readline())
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # On Windows, loading a DLL waits behind a read that is pending on the standard input, so the pipe moves off it.
+    pipe = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    threading.Thread(target=_exit_with_parent, args=[pipe], daemon=True).start()
     return settings
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _exit_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)
     os._exit(0)
 
 

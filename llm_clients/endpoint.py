@@ -48,10 +48,6 @@ class Endpoint:
     def is_paid(self) -> bool:
         return cost_usd(Usage(1, 1, 1, 1), self.prices) > 0
 
-    @property
-    def has_batches(self) -> bool:
-        return self.run_batch is not None
-
     def cost_per_request_usd(self, prompt: Prompt) -> float:
         """A guess, for a warm cache, a reply as long as the longest example, and half of any room left to think."""
         prefix = (len(prompt.system) + sum(len(question + answer) for question, answer in prompt.examples)) // 4

@@ -217,6 +217,8 @@ class LlmOptions(_Options):
             raise ValueError("the openai provider needs a model, as in --llm openai:MODEL")
         if self.provider in ("local", "simulated") and self.base_url:
             raise ValueError(f"base_url needs the openai or anthropic provider, not {self.provider}")
+        if self.provider == "local" and self.prices:
+            raise ValueError("a local model has no prices")
         if self.provider == "anthropic" and (self.temperature is not None or self.seed is not None):
             raise ValueError("Anthropic's API takes no temperature or seed")
         return self

@@ -72,9 +72,12 @@ def _in_words(error: BaseException) -> str:
 def _silent_model(session: Session) -> SurrealError | None:
     summary, budget_s = session.summary(), session.config.decisions.budget_s or 0.0
     had_time = summary["vehicle_s"] > budget_s * summary["drivers"]
-    if not session.agents or not had_time or summary["model_share"] > 0:
+    if not session.agents or summary["model_share"] > 0:
         return None
-    cause = summary["decisions"].get("last_error") or f"none came within decisions.budget_s, {budget_s:g} s"
+    error = summary["decisions"].get("last_error")
+    if not (had_time or error):
+        return None
+    cause = error or f"none came within decisions.budget_s, {budget_s:g} s"
     return SurrealError(f"the model gave no usable answer, so rules drove all the way: {cause}")
 
 

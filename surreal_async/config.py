@@ -128,7 +128,7 @@ def gather(
     settings = Settings(model)
     if file is not None:
         settings.read(Path(file))
-    in_file = dict(settings.values.get("llm", {}))
+    in_file = copy.deepcopy(settings.values.get("llm", {}))
     for key, value, origin in flags:
         if key == "llm" and isinstance(value, str):
             provider, _, model = value.partition(":")
@@ -140,6 +140,7 @@ def gather(
     for assignment in assignments:
         settings.assign(assignment)
     _drop_other_providers_keys(settings, in_file)
+    _check_prices_suit_the_model(settings, in_file, settings.origins.keys())
     if settings.validate().follow and "duration_s" not in settings.values:
         settings.values.setdefault("rounds", 0)
     return settings
@@ -153,6 +154,7 @@ def vary(settings: Settings[AnyConfig], changes: Iterable[tuple[str, Any, str]],
         varied.values["llm"] = {key: llm[key] for key in _FOR_ANY_PROVIDER if key in llm}
     for change in changes:
         varied.set(*change, folder)
+    _check_prices_suit_the_model(varied, settings.values.get("llm", {}), [key.lower() for key, _, _ in changes])
     return varied.validate()
 
 
@@ -171,3 +173,14 @@ def _drop_other_providers_keys(settings: Settings[AnyConfig], in_file: Mapping[s
         for key in in_file.keys() - _FOR_ANY_PROVIDER:
             if settings.origin_of(f"llm.{key}") == settings.origins[""]:
                 del llm[key]
+
+
+def _check_prices_suit_the_model(
+    settings: Settings[AnyConfig], before: Mapping[str, Any], changed: Iterable[str]
+) -> None:
+    """A cheap model's prices would let a dear one spend many times the cap."""
+    llm = settings.validate().llm
+    priced_anew = any(key == "llm" or key.startswith("llm.prices") for key in changed)
+    is_billed = llm.provider != "simulated" and llm.prices and any(llm.prices.model_dump().values())
+    if is_billed and "prices" in before and before.get("model", llm.model) != llm.model and not priced_anew:
+        raise BadInput(f"llm.prices are those of {before['model']}; set them for {llm.model} too, or to none")

@@ -6,6 +6,7 @@ import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import anyio
@@ -21,7 +22,7 @@ from surreal_async.links import EmbeddedLink, Link
 from surreal_async.patience import MAP_NOTICE, compiling, patiently
 from surreal_async.record.folder import check_free, claim
 from surreal_async.record.manifest import Manifest
-from surreal_async.record.recorder import Recorder
+from surreal_async.record.recorder import Recorder, write_failure
 from surreal_async.session import Session
 from surreal_async.views.labels import draw_actions
 from surreal_async.wording import describe_cap
@@ -98,10 +99,14 @@ async def start_session(config: Config, link: Link, endpoints: Endpoints) -> Asy
         fleet.fill(config.vehicles, config.walkers or 0)
         if not config.follow:
             await link.send(NO_CONTROLS)  # new actors show from the next frame
-        snapshot, folder = link.world.snapshot(), claim(config.out)
-        config = config.model_copy(update={"out": folder})
-        manifest = Manifest(folder, config, link.kind, roads, endpoints.description)
-        recorder = Recorder(folder, LABEL, list(fleet.personas), roads.signal_ids)
+        snapshot = link.world.snapshot()
+        try:
+            folder = claim(config.out)
+            config = config.model_copy(update={"out": folder})
+            manifest = Manifest(folder, config, link.kind, roads, endpoints.description)
+            recorder = Recorder(folder, LABEL, list(fleet.personas), roads.signal_ids)
+        except OSError as error:
+            raise write_failure(config.out or Path("runs"), error) from None
         recorder.put("guidelines.json", agents.guidelines() if agents else {})
         tasks = await stack.enter_async_context(anyio.create_task_group())
         session = Session(config, link, snapshot, fleet, recorder, endpoints, agents, tasks)
@@ -168,7 +173,8 @@ def _announce_cost(config: Config, endpoints: Endpoints, personas: dict[str, str
         prompt = Prompter(config.prompt, personas).typical()
         per_s = questions_per_s(config)
         lasts_s = min(endpoint.cap_lasts_s(prompt, per_s) or 0.0 for endpoint in paid)
-        log.warning(describe_cap(config.llm.max_spend_usd, lasts_s, stops=config.llm.at_spend_cap == "stop"))
+        is_real = any(endpoint.info.is_language_model for endpoint in paid)
+        log.warning(describe_cap(config.llm.max_spend_usd, lasts_s, config.llm.at_spend_cap == "stop", is_real))
 
 
 async def _wait_for_ego(link: Link, config: Config) -> None:

@@ -14,7 +14,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from fleet.inbox import Input
 from surreal_async.config import load_config
 from surreal_async.controls import DriverControls
-from surreal_async.errors import SurrealError
+from surreal_async.errors import BadInput, SurrealError
 from surreal_async.opening import open_session
 from surreal_async.session import Session
 from surreal_async.signals import BACKEND_OPTIONS
@@ -27,6 +27,10 @@ class Traffic(DriverControls):
     """
 
     def __init__(self, client: Any, config: str | PathLike[str] | None = None, /, **settings: Any) -> None:
+        if not hasattr(client, "get_server_version"):
+            raise BadInput(f"Traffic takes your carla.Client first, not a {type(client).__name__}")
+        if settings.get("map"):
+            raise BadInput("map: Traffic fills the map that is loaded; call client.load_world before it")
         # Your script owns the clock, so no ego could appear while we waited for one.
         self._client, self._config = client, load_config(config, **settings | {"follow": True, "wait_for_ego": False})
         self._stack = ExitStack()

@@ -58,10 +58,11 @@ def describe_review(number: int, review: Figures) -> str:
     return f"Coach on round {number}: {review['status']}" + (f"; guidelines {', '.join(changes)}" if changes else "")
 
 
-def describe_cap(cap_usd: float, lasts_s: float, stops: bool) -> str:
+def describe_cap(cap_usd: float, lasts_s: float, stops: bool, is_real: bool) -> str:
     then = "the run ends" if stops else "the cars drive on without the model"
+    bill = "This run is billed" if is_real else "This run's bill is simulated"
     return (
-        f"This run is billed. Its cap of ${cap_usd:g} (llm.max_spend_usd) should last about {_span(lasts_s)} of "
+        f"{bill}. Its cap of ${cap_usd:g} (llm.max_spend_usd) should last about {_span(lasts_s)} of "
         f"driving, or longer with reuse; then {then}."
     )
 

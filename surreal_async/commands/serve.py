@@ -17,10 +17,12 @@ def command(
     ] = None,
 ) -> None:
     """Serve the embedded world to any CARLA client."""
+    from importlib.metadata import version
+
     from surreal_async.settings import Settings
     from world.options import ServerOptions
 
-    settings = Settings(ServerOptions, ServerOptions().model_dump())
+    settings = Settings(ServerOptions, ServerOptions().model_dump() | {"protocol": version("carla")})
     for assignment in assignments or ():
         settings.assign(assignment)
     options = settings.validate()

@@ -110,10 +110,18 @@ class Recorder:
                 if ticks:
                     self._write_part(ticks)
                     self._parts += 1
-                for name, content in dict(_drain(self._files)).items():
-                    write_file(self.folder / name, content)
+                self._write_files(last_chance=closing)
         except Exception as error:
             self.failure = write_failure(self.folder, error)
+
+    def _write_files(self, last_chance: bool) -> None:
+        for name, content in dict(_drain(self._files)).items():
+            try:
+                write_file(self.folder / name, content)
+            except PermissionError:  # Windows cannot replace a file while somebody is reading it
+                if last_chance:
+                    raise
+                self._files.appendleft((name, content))
 
     def _write_lines(self) -> None:
         for name, lines in self._lines.items():

@@ -156,6 +156,17 @@ def test_traffic_takes_orders_in_a_synchronous_script(client, tmp_path):
         traffic.set_persona(told, "aggressive")
         traffic.instruct(told, "Hurry.")
         traffic.set_route(mine, [world.get_map().get_spawn_points()[5].location])
+        spot = world.get_map().get_spawn_points()[7]
+        traffic.set_route(told, [spot, world.get_map().get_waypoint(spot.location), (spot.location.x, spot.location.y)])
+        for mistake in (
+            lambda: traffic.instruct(told, None),
+            lambda: traffic.adopt(None),
+            lambda: traffic.set_trait(told, "speed_kmh", "fast"),
+            lambda: traffic.set_route(told, (1.0, 2.0)),
+            lambda: Traffic(world),
+        ):
+            with pytest.raises(BadInput):
+                mistake()
         traffic.change_lane(mine, "left")
         with pytest.raises(BadInput, match="did you mean 'expert'"):
             traffic.set_persona(told, "expret")
@@ -191,6 +202,13 @@ def test_however_the_script_leaves_our_cars_go(client, tmp_path, leave, error, s
         traffic.step()
         leave()
     assert Run(tmp_path / "run").info["status"] == status and roles(world) == []
+
+
+def test_the_manuals_script_fills_the_town_with_its_mix(server, repository, tmp_path):
+    script = (repository / "docs/api.md").read_text(encoding="utf-8").split("```python")[1].split("```")[0]
+    script = script.replace("2000", str(server.port)).replace("range(200)", "range(20)")
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "Counter({'expert': 30, 'novice': 10})\n", done.stderr
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surreal_async import BadInput, Config, load_config
-from surreal_async.config import compose
+from surreal_async.config import compose, gather, vary
 from surreal_async.settings import keys_of
 
 CLEAN = 'vehicles = 7\nclock = "lockstep"\n[llm]\nprovider = "none"\n[fleet]\nguard = false # é\n'
@@ -47,6 +47,7 @@ def test_set_takes_text_as_the_type_of_its_key():
     "content",
     [
         CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("lockstep", "LockStep").replace("vehicles", "Vehicles").replace("[llm]", "[LLM]"),
     ],
@@ -93,7 +94,7 @@ def test_paths_are_relative_to_the_file_that_holds_them(saved):
         (r'map = "maps\town.xodr"', "map: holds a control character; write a Windows path with /"),
         ('[fleet]\npersonas = "expert:1,Expert:2"', "'expert' is set twice"),
         ("[decisions]\npersonas = 3", "decisions.personas: should be a list"),
-        ("vehicles = 3".encode("utf-16"), "not UTF-8"),
+        ("# é".encode("cp1252"), "not UTF-8"),
         pytest.param("#" * 2_000_000, "at most 1 MB", id="huge"),
     ],
 )
@@ -124,6 +125,17 @@ def test_the_files_key_and_url_do_not_follow_a_flag_to_another_provider(saved):
     llm = load_config(file, llm="anthropic").llm
     assert (llm.model, llm.base_url, llm.api_key_env, llm.headers, llm.max_spend_usd) == (None, None, None, {}, 1)
     assert load_config(file, llm="openai:other").llm.api_key_env == "MINE"
+
+
+def test_the_files_prices_are_not_taken_for_another_models(saved):
+    prices = "prices = {input_usd_per_mtok = 1, output_usd_per_mtok = 2}"
+    file = saved(f'[llm]\nprovider = "openai"\nmodel = "small"\n{prices}')
+    with pytest.raises(BadInput, match=r"llm\.prices are those of small"):
+        load_config(file, llm="openai:big")
+    with pytest.raises(BadInput, match=r"llm\.prices are those of small"):
+        vary(gather(Config, file, (), ()), [("llm.model", "big", "grid")], file.parent)
+    assert load_config(file, llm="openai:small").llm.prices
+    assert compose(file, (), ["llm.model=big", "llm.prices.output_usd_per_mtok=9"]).llm.prices.output_usd_per_mtok == 9
 
 
 def test_a_follower_runs_until_stopped_unless_told_how_long():

@@ -14,6 +14,13 @@ from surreal_async import Run
 UNTIL_STOPPED = ["--rounds", 0, "--out", "run"]
 
 
+def children(running, module):
+    """Its live processes, orphans too, whose command names this module."""
+    command = ["ps", "-s", str(running.process.pid), "-ww", "-o", "pid=,args="]
+    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    return [int(line.split()[0]) for line in lines if module in line]
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
@@ -23,6 +30,7 @@ UNTIL_STOPPED = ["--rounds", 0, "--out", "run"]
         (["run", "--set", "fleet.personas=expret"], "--set: fleet.personas: unknown persona 'expret'; did you mean"),
         (["run", "--map", "missing.xodr"], "missing.xodr"),
         (["run", "--map", "town:2", "--vehicles", "5000"], "5000"),
+        (["run", "--map", "town:2", "--set", "walkers=9000"], "walkers"),
         (["run", "--llm", "anthropic", "--map", "town:2", "--vehicles", "1"], "ANTHROPIC_API_KEY"),
         (["replay", "."], "not a run folder"),
     ],
@@ -84,6 +92,30 @@ def test_a_killed_run_opens_and_replays(surreal, start, small, tmp_path):
     assert pd.read_parquet(run.folder / "trajectories").t_s.max() > 5.5 - 5
     assert list(run.events("spawn")) and list(run.decisions())
     surreal("replay", "run", "--out", "again")
+    surreal("report", "run")
+    assert (tmp_path / "run/report.html").stat().st_size
+
+
+def test_a_run_killed_while_its_map_compiles_leaves_no_child(start, eventually, tmp_path):
+    running = start("run", "--llm", "none", env=os.environ | {"SURREAL_CACHE": str(tmp_path)})
+    eventually(lambda: children(running, "world.roads.worker"))
+    running.process.kill()
+    eventually(lambda: not children(running, "world.roads.worker"))
+    assert not any((tmp_path / "maps").iterdir())  # it did not just finish
+
+
+def test_a_killed_model_process_leaves_the_cars_driving(start, small, tmp_path):
+    fast = ["--set", "llm.simulated.latency_s=0.01"]
+    running = start("run", *small, "--llm", "simulated", *fast, "--duration", 1, "--rounds", 2, "--out", "run")
+    running.wait_for("Round 1 ended")
+    os.kill(*children(running, "llm_clients.simulated"), signal.SIGKILL)
+    assert running.end() == 0 and "Traceback" not in running.output
+    assert Run(tmp_path / "run").info["status"] == "complete"
+
+
+def test_a_run_with_only_errors_fails_however_short_it_is(surreal, small):
+    faults = ["--set", 'llm.simulated.faults=[{kind = "overloaded"}]', "--clock", "lockstep"]
+    assert "529" in surreal("run", *small, "--llm", "simulated", *faults, "--duration", 1.5, status=1).stderr
 
 
 def test_a_full_disk_ends_the_run_with_a_folder_that_opens(surreal, small, tmp_path):

@@ -29,10 +29,6 @@ FOGGY_DENSITY = 20.0  # where Traffic Manager turns on its fog lamps
 STANDING_MPS = 0.5
 
 
-class Interrupted(WorldError):
-    """`interrupt` ended a wait for the next frame."""
-
-
 class CarlaWorld:
     """A `World` that never ticks or changes settings. Its methods block; call one at a time, from any thread."""
 
@@ -42,7 +38,6 @@ class CarlaWorld:
         self._ours: dict[int, Kind] = {}
         self._commands = Commands(self._classify)
         self._scenery = SceneryContacts() if options.scenery_contacts else None
-        self._interrupted = False
         self._weather, self._weather_at_s = (False, False), -math.inf
         with connection.calling("describe its world"):
             self._world = self._client.get_world()
@@ -75,7 +70,7 @@ class CarlaWorld:
         """The newest frame that no wait has returned yet, or None if the clock's owner makes none in time."""
         until = time.monotonic() + timeout_s
         while self.snapshot().frame == self._awaited_frame:
-            if self._interrupted or time.monotonic() >= until:
+            if time.monotonic() >= until:
                 return None
             self._wait_a_little()
         self._awaited_frame, self._ping_at = self._latest.frame, time.monotonic() + PING_EVERY_S
@@ -84,13 +79,8 @@ class CarlaWorld:
     def step(self, controls: Rows) -> Snapshot:
         self.send(controls)
         self._awaited_frame = self._latest.frame
-        if snapshot := self.wait(math.inf):
-            return snapshot
-        raise Interrupted("the wait for CARLA's next frame was interrupted")
-
-    def interrupt(self) -> None:
-        """End the present wait and all later ones. Unlike the rest, it may be called while another method runs."""
-        self._interrupted = True
+        self.wait(math.inf)
+        return self._latest
 
     def spawn(self, requests: Sequence[Spawn]) -> list[int | None]:
         with self.connection.calling("spawn"):

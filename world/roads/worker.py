@@ -1,6 +1,10 @@
 """The child process that compiles one map: its kind and the file to write as arguments, its text on stdin."""
 
+import os
 import sys
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import tostring
 
@@ -16,6 +20,7 @@ from world.roads.town import town_opendrive
 
 def main() -> None:
     kind, path = sys.argv[1:]
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     text = sys.stdin.buffer.read().decode()
     try:
         if kind == "town":
@@ -26,6 +31,14 @@ def main() -> None:
     except BadWorldInput as error:
         sys.stderr.buffer.write(f"\n{error}\n".encode())
         sys.exit(REFUSED)
+
+
+def _exit_with_parent() -> None:
+    """However the parent ends, `kill -9` included, nobody reads our output any more."""
+    with suppress(OSError):
+        while os.write(sys.stdout.fileno(), b" "):
+            time.sleep(0.2)
+    os._exit(1)
 
 
 def _from_osm(text: str) -> str:

@@ -2,14 +2,13 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from threading import Timer
 
 import carla
 import pytest
 
 from tests.world.serving import actor, controls, on_straight, serving, speed, take_clock, tick
 from world.carla_backend.connection import Connection, MapReloaded, ServerLost
-from world.carla_backend.world import CarlaWorld, Interrupted
+from world.carla_backend.world import CarlaWorld
 from world.embedded.world import NO_CONTROLS
 from world.options import CarlaOptions
 from world.state import Kind, Spawn
@@ -61,16 +60,13 @@ def test_frames_that_it_was_too_slow_for_are_counted(open_world, sim):
     assert world.wait(10).dt_s == pytest.approx(0.25) and world.frames_missed == 4
 
 
-def test_a_pause_longer_than_the_timeout_is_no_error_and_can_be_interrupted(open_world, sim):
+def test_a_pause_longer_than_the_timeout_is_no_error(open_world, sim):
     world = open_world(CarlaWorld, timeout_s=1)
     frame = sim.tick()
     while world.wait(10).frame < frame:
         pass
     assert world.wait(1.5) is None
     assert sim.tick() == world.wait(10).frame
-    Timer(0.1, world.interrupt).start()
-    with pytest.raises(Interrupted):
-        world.step(NO_CONTROLS)
 
 
 def test_a_reloaded_map_is_told_apart_and_a_new_world_goes_on(open_world, client, town):
