@@ -113,7 +113,7 @@ class Director:
         """Call back those who have stepped out, and remove those whom the ego has left out of sight."""
         session, present = self._session, self._session.fleet.crowd.ids
         for stepper in list(self._steppers):
-            ahead_m, aside_m = seen_from(ego, stepper.kerb.x_m, stepper.kerb.y_m)
+            ahead_m, aside_m = map(float, seen_from(ego, stepper.kerb.x_m, stepper.kerb.y_m))
             passed_by = ahead_m < -5.0 or abs(aside_m) > max(ahead_m, 10.0)
             far = math.hypot(ahead_m, aside_m) > session.config.fleet.ego_clear_m + 10.0
             if passed_by or stepper.walker_id not in present:

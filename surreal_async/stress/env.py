@@ -4,7 +4,7 @@ import tempfile
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -36,8 +36,8 @@ class StressEnv(gymnasium.Env[Observation, Rows]):
             raise BadInput("StressEnv drives in the embedded world, so leave `carla` and `stack.command` unset")
         with plain_errors():
             check_suite(self._suite)
-        boxes = {name: gymnasium.spaces.Box(-LIMIT, LIMIT, shape) for name, shape in SHAPES.items()}
-        self.observation_space = gymnasium.spaces.Dict(dict(boxes))
+        boxes = [(name, gymnasium.spaces.Box(-LIMIT, LIMIT, shape)) for name, shape in SHAPES.items()]
+        self.observation_space = cast(gymnasium.Space[Observation], gymnasium.spaces.Dict(boxes))
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (2,))
         self._lasting, self._folder, self._session = ExitStack(), ExitStack(), ExitStack()
         self._opened: tuple[BlockingPortal, Endpoints, Path] | None = None

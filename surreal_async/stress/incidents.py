@@ -18,6 +18,7 @@ from world.state import Kind, Snapshot
 CRITICAL_TTC_S = 1.5
 SAME_S, SAME_M = 5.0, 5.0  # ScenarioRunner's MAX_ID_TIME and COLLISION_RADIUS
 BEFORE_S, AFTER_S = 10.0, 4.0
+_AT_ONCE_S = 2.0
 _KEPT_M = 70.0
 _NEAR_M = 50.0
 
@@ -104,7 +105,12 @@ class Watch:
     def incidents(self) -> list[tuple[Incident, Pair | None]]:
         """In order of time, each with the tracks that it was judged from."""
         found = [*map(self._judge_contact, self._contacts), *self._near_misses()]
-        return sorted(found, key=lambda one: one[0].t_s)
+        own = [incident for incident, _ in found if incident.involves_ego]
+        for incident in own:
+            if any(one.contact and 0 < incident.t_s - one.t_s < BEFORE_S for one in own):
+                incident.response = None  # the earlier crash slowed it, which would pass for braking
+        kept = [one for one in found if not any(is_hidden_by(one[0], nearer) for nearer in own)]
+        return sorted(kept, key=lambda one: one[0].t_s)
 
     def _touch_ego(self, contact: _Contact, ego: Row) -> None:
         last = self._counted
@@ -168,6 +174,12 @@ class Watch:
     def _where(self, row: Row, other_id: int, log: Log) -> tuple[float, int, float, float, int, int, bool]:
         place = (round(float(row.x_m), 2), round(float(row.y_m), 2))
         return round(float(row.t_s), 3), log.frames[row.moment], *place, int(row.id), other_id, log is self.log
+
+
+def is_hidden_by(incident: Incident, nearer: Incident) -> bool:
+    """Running at a queue is one incident, with its last car."""
+    same = incident.kind == nearer.kind == "rear_end" and incident.at_fault_id == nearer.at_fault_id == nearer.actor_id
+    return same and nearer.least_ttc_s < incident.least_ttc_s and abs(incident.t_s - nearer.t_s) <= _AT_ONCE_S
 
 
 def _apart_m(a: Row, b: Row) -> Any:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
+from fleet.text import one_line
 from surreal_async.stress.options import Brief, Suite, Thresholds
-from surreal_async.wording import one_line
 
 Results: TypeAlias = dict[str, Any]
 

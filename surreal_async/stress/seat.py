@@ -50,7 +50,7 @@ class Seat:
         along_m = ahead_m[0] + np.r_[0.0, np.cumsum(np.hypot(np.diff(ahead_m), np.diff(aside_m)))]
         self.off_route, self.at_road_end = math.hypot(ahead_m[0], aside_m[0]) > _OFF_ROUTE_M, bool(along_m[-1] < 10.0)
         marks_m = ROUTE_STEP_M * np.arange(ROUTE_POINTS)
-        parts = {
+        parts: dict[str, Any] = {
             "speed": (math.hypot(ego.vx_mps, ego.vy_mps), self._streets.lanes[points[0].lane].limit_mps),
             "route": np.transpose([np.interp(marks_m, along_m, ahead_m), np.interp(marks_m, along_m, aside_m)]),
             "junction": self._junction(points["lane"], along_m - 0.5 * ego.length_m, snapshot.lights),

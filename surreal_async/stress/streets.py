@@ -56,7 +56,7 @@ class Streets:
             if not (following := self.next_lanes(lane)):
                 return
             start_m += self.lanes[lane].length_m
-            lane = min(following, key=lambda way: self.lanes[way].turn)
+            lane = min(following, key=lambda way: int(self.lanes["turn"][way]))
 
     def approach(self, actor: Row) -> Approach | None:
         """The next junction in sight. It is at a distance below 0 for an actor that is in it."""
@@ -92,7 +92,7 @@ class Streets:
         if (found := self.point_under(actor, its_way=False)) == NONE:
             return False
         point = self.points[found]
-        return self.lanes[point.lane].junction == NONE and turned(actor.yaw_rad, point.ux, point.uy)[0] < -0.5
+        return bool(self.lanes[point.lane].junction == NONE and turned(actor.yaw_rad, point.ux, point.uy)[0] < -0.5)
 
     def is_off_road(self, actor: Row) -> bool:
         if (found := self.point_under(actor, its_way=False)) == NONE:

@@ -7,6 +7,10 @@ from surreal_async.stress.episode import Episode
 from surreal_async.stress.loading import load_suite
 from tests.surreal_async.stress.scenes import CAR, beside_straight, drives
 
+each_brief = pytest.mark.parametrize(
+    ("kind", "start"), [("hard_brake", (40, 0)), ("cut_in", (24, -3.5)), ("tailgating", (0, 0))]
+)
+
 
 async def episode_with(kind, start, out, *settings):
     quick = ["llm.provider=simulated", "llm.simulated.latency_s=0", "vehicles=0", "walkers=0", "duration_s=10"]
@@ -23,7 +27,7 @@ async def episode_with(kind, start, out, *settings):
     return episode.judge()
 
 
-@pytest.mark.parametrize(("kind", "start"), [("hard_brake", (40, 0)), ("cut_in", (24, -3.5)), ("tailgating", (0, 0))])
+@each_brief
 async def test_the_model_carries_a_brief_out_and_leaves_a_way_out(kind, start, tmp_path):
     judged = await episode_with(kind, start, tmp_path)
     assert judged["attempts"][0]["came_off"]
@@ -32,6 +36,7 @@ async def test_the_model_carries_a_brief_out_and_leaves_a_way_out(kind, start, t
     assert all(one["avoidable"] and one["brief"] == kind for one in contacts)
 
 
-async def test_a_brief_that_the_model_ignores_does_not_come_off(tmp_path):
-    judged = await episode_with("hard_brake", (40, 0), tmp_path, "llm.simulated.settings.always=normal_behavior")
+@each_brief
+async def test_a_brief_that_the_model_ignores_does_not_come_off(kind, start, tmp_path):
+    judged = await episode_with(kind, start, tmp_path, "llm.simulated.settings.always=normal_behavior")
     assert [attempt["came_off"] for attempt in judged["attempts"]] == [False]

@@ -101,6 +101,10 @@ def test_post_encroachment_time_is_that_between_one_leaving_a_spot_and_the_other
     assert incident.pet_s == pytest.approx((20 - 4.8) / 10, abs=0.15)
 
 
+def test_running_into_a_queue_is_one_incident():
+    assert verdict([drives(0, 10), drives(40, 0), drives(47, 0)]) == ("rear_end", 0)
+
+
 def test_passing_and_following_are_no_incidents():
     assert not incidents(play([drives(0, 10), drives(14, 10), drives(30, 3, aside_m=-3.5)])[0])
 
