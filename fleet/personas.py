@@ -60,6 +60,10 @@ def load_personas(options: FleetOptions) -> dict[str, Persona]:
     return personas
 
 
+def words_of(personas: Mapping[str, Persona]) -> dict[str, str]:
+    return {name: persona.words for name, persona in personas.items()}
+
+
 def known_name(name: str, choices: Collection[str], complaint: str) -> str:
     """The choice that `name` means, whatever its letter case."""
     if plain_name(name) in choices:

@@ -145,7 +145,7 @@ class LlmOptions(_Options):
         default=5.0, gt=0, description="No request is sent that could take the bill beyond this."
     )
     at_spend_cap: Annotated[Literal["stop", "drive_on"], _AnyCase] = Field(
-        default="stop", description="At the cap, end the run or drive on without the model."
+        default="stop", description="At the cap, or if the model is lost for good, end the run or drive on."
     )
     prices: Prices | None = Field(default=None, description="Needed for a hosted model whose price is not built in.")
     max_tokens: int | None = Field(

@@ -1,5 +1,6 @@
 """The `surreal` command. Each module in `commands` that has a `command` function is a subcommand of its name."""
 
+import io
 import os
 import pkgutil
 import signal
@@ -11,13 +12,14 @@ import typer
 from surreal_async import commands
 from surreal_async.errors import BadInput, SurrealError, as_plain
 from surreal_async.shadowing import check_not_shadowed
-from surreal_async.wording import one_line
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe on Windows has a code page that lacks most letters
     try:
         status = _dispatch()
     except KeyboardInterrupt:
@@ -47,7 +49,8 @@ def _dispatch() -> int:
     try:
         check_not_shadowed()
     except ImportError as clash:
-        return _complain(str(clash), BAD_INPUT)
+        print(f"surreal: {clash}", file=sys.stderr)
+        return BAD_INPUT
     try:
         return build_app()(sys.argv[1:] or ["--help"], prog_name="surreal", standalone_mode=False) or 0
     except Exception as caught:
@@ -60,5 +63,7 @@ def _dispatch() -> int:
 
 
 def _complain(message: str, status: int) -> int:
+    from fleet.text import one_line  # not before the check that a user's own fleet.py does not hide it
+
     print(f"surreal: {one_line(message)}", file=sys.stderr)
     return status

@@ -13,7 +13,7 @@ import anyio
 
 from fleet.driving.walkers import check_walker_capacity
 from fleet.fleet import LABEL, Fleet, Timing, check_capacity
-from fleet.personas import load_personas
+from fleet.personas import load_personas, words_of
 from surreal_async.closing import closing
 from surreal_async.config import DEFAULT_WALKERS, Config
 from surreal_async.endpoints import Endpoints, open_endpoints
@@ -74,7 +74,7 @@ def check_inputs(config: Config) -> None:
 
 
 def check_named_files(config: Config) -> None:
-    words = {name: persona.words for name, persona in load_personas(config.fleet).items()}
+    words = words_of(load_personas(config.fleet))
     if unknown := sorted(config.models.by_persona.keys() - words.keys()):
         raise BadInput(f"models.by_persona.{unknown[0]}: no such persona; choose from {', '.join(words)}")
     if config.llm.provider != "none":
@@ -151,7 +151,7 @@ async def _start_agents(stack: AsyncExitStack, config: Config, endpoints: Endpoi
         return None
     from fleet.agents.front import Agents
 
-    words = {name: persona.words for name, persona in fleet.personas.items()}
+    words = words_of(fleet.personas)
     options = (config.decisions, config.prompt, config.coach)
     agents = Agents(
         endpoints.models, fleet.inbox, words, *options, lockstep=config.clock == "lockstep", seed=config.seed

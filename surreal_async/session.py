@@ -13,7 +13,6 @@ from anyio.abc import TaskGroup
 
 from fleet.fleet import Fleet, Tick
 from fleet.inbox import Input
-from llm_clients.errors import Cause, LlmError
 from surreal_async.clocks import clock_for
 from surreal_async.config import Config
 from surreal_async.controls import DriverControls
@@ -198,7 +197,7 @@ class Session(DriverControls):
     def _lose_model(self, cause: Exception) -> None:
         self._without_model = True
         self.log({"type": "model_halted", "reason": str(cause)})
-        if isinstance(cause, LlmError) and cause.cause == Cause.SPEND_CAP and self.config.llm.at_spend_cap == "stop":
+        if self.config.llm.at_spend_cap == "stop":
             raise SurrealError(str(cause))
         log.warning(f"The cars drive on with no more requests to the model: {cause}")
 

@@ -11,7 +11,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from surreal_async.wording import Figures, describe_clock, describe_requests, describe_share, one_line, summary_rows
+from fleet.text import one_line
+from surreal_async.wording import Figures, describe_clock, describe_requests, describe_share, summary_rows
 
 if TYPE_CHECKING:
     from surreal_async.session import Session

@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from fleet.text import one_line
+
 Figures: TypeAlias = Mapping[str, Any]
-
-
-def one_line(text: str) -> str:
-    """Text from a user, model or server, without what a terminal would act on."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def describe_share(figures: Figures, model: Figures) -> str:

@@ -10,10 +10,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, Va
 
 from fleet.agents.options import Preset
 from fleet.agents.replies import NAMES
-from fleet.agents.words import one_line
 from fleet.errors import BadFleetInput
 from fleet.files import parse_json, parse_toml, with_plain_keys
 from fleet.scene import Action
+from fleet.text import one_line
 
 PACKAGED = Path(__file__).parent / "data"
 

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from fleet.agents.files import Entry, by_name, read_json
-from fleet.agents.words import PHRASES, Topic, one_line
+from fleet.agents.words import PHRASES, Topic
 from fleet.errors import BadFleetInput
+from fleet.text import one_line
 
 MAX_DROPPED = 100
 

@@ -12,8 +12,9 @@ from fleet.agents.files import Example, driver_texts
 from fleet.agents.guidelines import Guideline
 from fleet.agents.options import PromptOptions
 from fleet.agents.replies import NAMES
-from fleet.agents.words import PACES, PHRASES, Topic, Wording, figures, one_line, wording
+from fleet.agents.words import PACES, PHRASES, Topic, Wording, figures, wording
 from fleet.scene import Ego, Observation, Pace
+from fleet.text import one_line
 from llm_clients.types import Prompt
 
 FULL_MEMORY = 4

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from fleet.agents.words import one_line
 from fleet.scene import Action
+from fleet.text import one_line
 
 NAMES = tuple(action.name.lower() for action in Action)
 MAX_REPLY_CHARS = 64_000

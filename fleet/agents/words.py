@@ -169,8 +169,3 @@ def figures(scene: Scene) -> str:
     parts += [f"{name} {distance_m:.0f} m" for name, distance_m in distances if distance_m is not None]
     parts.append(f"next turn {scene.next_turn.name.lower() if scene.next_turn else 'straight'}")
     return ", ".join(parts)
-
-
-def one_line(text: str) -> str:
-    """Without line breaks or control characters, nobody's text can pose as another part of a prompt."""
-    return text if text.isprintable() else " ".join("".join(c if c.isprintable() else " " for c in text).split())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fleet.agents.prompts import Prompter
 from fleet.agents.replies import NAMES, parse_replies
 from fleet.agents.words import PACES, PHRASES, Topic
-from fleet.personas import load_personas
+from fleet.personas import load_personas, words_of
 from fleet.scene import Action, Pace
 from llm_clients.endpoint import Endpoint
 from llm_clients.errors import LlmError
@@ -24,7 +24,7 @@ async def examine_endpoints(config: Config, tell: Callable[[Finding], None]) -> 
         with plain_errors():
             async with open_endpoints(config) as endpoints:
                 config = endpoints.resolve(config)
-                words = {name: persona.words for name, persona in load_personas(config.fleet).items()}
+                words = words_of(load_personas(config.fleet))
                 coach = endpoints.models and endpoints.models.coach
                 for endpoint in endpoints.all:
                     await _examine(endpoint, Prompter(config.prompt, words), config, endpoint is not coach, tell)

@@ -9,6 +9,7 @@ from fleet.agents.rebuild import PromptRebuilder
 from fleet.agents.records import Record
 from fleet.fleet import Tick
 from fleet.inbox import Answer
+from fleet.personas import words_of
 from fleet.scene import Source
 from surreal_async.errors import SurrealError
 from surreal_async.links import EmbeddedLink
@@ -111,7 +112,7 @@ async def measure(candidate: Candidate, point: Point, roads: Roads, folder: Path
         "rate_limit_per_s": candidate.endpoints.all[0].limiter.rate_per_s,
         "run": folder.name,
     }
-    personas = {name: persona.words for name, persona in session.fleet.personas.items()}
+    personas = words_of(session.fleet.personas)
     prompts = PromptRebuilder(config.prompt, personas, run.guidelines)
     return Measurement(figures, records, link.ticks_s[window.ticks.start : window.ticks.stop], prompts)
 

@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from fleet.agents.prompts import Prompter
-from fleet.personas import load_personas
+from fleet.personas import load_personas, words_of
 from surreal_async.config import Config
 from surreal_async.endpoints import Endpoints
 from surreal_async.opening import questions_per_s
@@ -89,7 +89,7 @@ def plan(config: Config, endpoints: Endpoints, options: ProfileOptions) -> Candi
         Point(mode, size, budget_s, warm_up_s(mode), options.duration_s)
         for size, budget_s, mode in product(sizes, budgets_s, dict.fromkeys(options.modes))
     ]
-    prompter = Prompter(config.prompt, {name: one.words for name, one in load_personas(config.fleet).items()})
+    prompter = Prompter(config.prompt, words_of(load_personas(config.fleet)))
     label = endpoints.description["label"]
     if config.llm.provider == "simulated" and config.llm.model:
         label += f" as {config.llm.model}"

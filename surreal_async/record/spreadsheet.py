@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 
-from surreal_async.wording import one_line
+from fleet.text import one_line
 
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d*)?(e[-+]?\d+)?")
 

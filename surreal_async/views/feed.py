@@ -8,6 +8,7 @@ import orjson
 from fleet.agents.rebuild import PromptRebuilder
 from fleet.agents.records import Record
 from fleet.fleet import Tick
+from fleet.personas import words_of
 from surreal_async.session import Session
 from surreal_async.status import describe_progress
 from surreal_async.views.cards import Card, Cards, incident_of, is_errand, prefix_text, request_of
@@ -73,7 +74,7 @@ class Feed:
         records = sorted(map(orjson.loads, self._decisions.get(driver_id, ())), key=lambda record: record["t_s"])
         if (agents := self._session.agents) and not all(map(self._cards.knows, records)):
             session, guidelines = self._session, agents.guidelines()
-            words = {name: persona.words for name, persona in session.fleet.personas.items()}
+            words = words_of(session.fleet.personas)
             self._cards, self._rebuilder = Cards(guidelines), PromptRebuilder(session.config.prompt, words, guidelines)
         # The page shows a moment that is a frame old, so the answer in force may be the last but one.
         answered = [request_of(record) for record in records if record["source"]][-2:]

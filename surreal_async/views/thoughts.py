@@ -17,7 +17,7 @@ from fleet.agents.rebuild import PromptRebuilder
 from fleet.agents.records import Record
 from fleet.errors import BadFleetInput
 from fleet.options import FleetOptions
-from fleet.personas import load_personas
+from fleet.personas import load_personas, words_of
 from surreal_async.record.manifest import PERSONAS_FILE
 from surreal_async.record.reader import Run, parse_lines
 from surreal_async.views.cards import Card, Cards, is_errand, latency_ms, prefix_text
@@ -86,7 +86,7 @@ class Thoughts:
         elif guidelines:
             try:
                 personas = load_personas(FleetOptions.model_validate({"persona_file": copy} if copy.is_file() else {}))
-                words = {name: persona.words for name, persona in personas.items()}
+                words = words_of(personas)
                 options = PromptOptions(**run.info["config"]["prompt"])
                 Prompter(options, words)  # reads the prompt folder, which may be gone
                 return PromptRebuilder(options, words, guidelines)

@@ -113,6 +113,12 @@ def test_a_killed_model_process_leaves_the_cars_driving(start, small, tmp_path):
     assert Run(tmp_path / "run").info["status"] == "complete"
 
 
+def test_a_model_that_is_lost_for_good_ends_the_run_as_a_failure(surreal, small, tmp_path):
+    faults = ["--set", 'llm.simulated.faults=[{kind = "spend_limit", from_s = 1}]', "--set", "decisions.reuse=never"]
+    assert "spend limit" in surreal("run", *small, "--llm", "simulated", *faults, *UNTIL_STOPPED, status=1).stderr
+    assert Run(tmp_path / "run").info["status"] == "failed"
+
+
 def test_a_run_with_only_errors_fails_however_short_it_is(surreal, small):
     faults = ["--set", 'llm.simulated.faults=[{kind = "overloaded"}]', "--clock", "lockstep"]
     assert "529" in surreal("run", *small, "--llm", "simulated", *faults, "--duration", 1.5, status=1).stderr
