@@ -131,10 +131,10 @@ def gather(
     in_file = copy.deepcopy(settings.values.get("llm", {}))
     for key, value, origin in flags:
         if key == "llm" and isinstance(value, str):
-            provider, _, model = value.partition(":")
+            provider, _, name = value.partition(":")
             settings.set("llm.provider", provider, origin)
-            if model:
-                settings.set("llm.model", model, origin)
+            if name:
+                settings.set("llm.model", name, origin)
         elif value is not None:
             settings.set(key, value, origin)
     for assignment in assignments:
