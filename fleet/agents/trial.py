@@ -14,6 +14,7 @@ SHORTEST_EXPOSURE_S = 30.0
 COLLISION_WEIGHT = 10.0
 HARD_BRAKE_WEIGHT = 0.5
 MOST_TOLERATED = 0.1  # a shortfall within its standard error is taken for chance, but never one beyond this share
+MOST_TOLERATED_IF_SAFER = 0.15  # of speed, within two standard errors
 CLEAR_ERRORS = 2.0  # standard errors, beyond which a shortfall needs no second look
 STANDING_KM = 0.01  # keeps rates finite for drivers that never moved
 
@@ -69,18 +70,16 @@ def judge(tried: Tally, rest: Tally) -> Finding:
         f"{len(tried)} drivers with it: {harm.value:.1f} weighted incidents per km at {speed.value:.1f} km/h; "
         f"{len(rest)} without: {usual_harm.value:.1f} at {usual_speed.value:.1f} km/h"
     )
-    shortfalls = [
-        (name, shortfall > CLEAR_ERRORS * error)
-        for name, shortfall, error, usual in (
-            ("less safe", harm.value - usual_harm.value, math.hypot(harm.error, usual_harm.error), usual_harm),
-            ("less progress", usual_speed.value - speed.value, math.hypot(speed.error, usual_speed.error), usual_speed),
-        )
-        if shortfall > min(error, MOST_TOLERATED * usual.value)
-    ]
-    if not shortfalls:
+    harm_error, speed_error = math.hypot(harm.error, usual_harm.error), math.hypot(speed.error, usual_speed.error)
+    more_harm, less_speed = harm.value - usual_harm.value, usual_speed.value - speed.value
+    tolerated_kmh = min(speed_error, MOST_TOLERATED * usual_speed.value)
+    if more_harm < -harm_error:  # the heedless gain on the careful in shared traffic, though the fleet gains nothing
+        tolerated_kmh = min(CLEAR_ERRORS * speed_error, MOST_TOLERATED_IF_SAFER * usual_speed.value)
+    less_safe, slower = more_harm > min(harm_error, MOST_TOLERATED * usual_harm.value), less_speed > tolerated_kmh
+    if not (less_safe or slower):
         return Finding(True, False, f"no worse ({words})")
-    name, is_clear = max(shortfalls, key=lambda found: found[1])
-    return Finding(False, not is_clear, f"{name} ({words})")
+    is_clear = more_harm > CLEAR_ERRORS * harm_error or less_speed > CLEAR_ERRORS * speed_error
+    return Finding(False, not is_clear, f"{'less safe' if less_safe else 'less progress'} ({words})")
 
 
 def _harm_per_km(arm: Tally) -> Rate:

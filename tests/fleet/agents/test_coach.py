@@ -242,3 +242,14 @@ async def test_a_coach_that_names_only_an_action_faults_a_case_by_choosing_other
         r.endpoint.ask = tersely
         review = await r.agents.review(1, tally([1]))
     assert review["added"] == ["(The road is clear.) Drive on normally."]
+
+
+def test_safer_drivers_may_seem_a_little_slower_by_chance_but_not_clearly_or_much():
+    def passes(metres, overrides):
+        rest = tally(range(4), distance_m=[370, 390, 410, 430], overrides=2)
+        return judge(tally(range(4, 8), distance_m=metres, overrides=overrides), rest).passed
+
+    assert passes([340, 360, 380, 400], overrides=0)
+    assert not passes([340, 360, 380, 400], overrides=2)
+    assert not passes([360] * 4, overrides=0)
+    assert not passes([100, 200, 400, 500], overrides=0)
