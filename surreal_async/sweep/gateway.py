@@ -1,6 +1,7 @@
 """The sweep's side of the models. Every worker's requests pass through here, so one limit and one cap hold."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -22,6 +23,8 @@ from surreal_async.sweep.answers import Answers
 from surreal_async.sweep.messages import Answer, Call, Cancel, Channel, Charge, Open, Piece
 from surreal_async.sweep.spending import Account
 
+log = logging.getLogger(__name__)
+
 
 class Shared(NamedTuple):
     endpoint: Endpoint
@@ -37,6 +40,7 @@ class Gateway:
         self._tasks = tasks
         self._limiters: dict[object, RateLimiter] = {}
         self._open: dict[str, Shared] = {}
+        self._has_warned = False
         self._opening = asyncio.Lock()
 
     @asynccontextmanager
@@ -58,6 +62,12 @@ class Gateway:
 
     def _share(self, endpoint: Endpoint, options: LlmOptions) -> Shared:
         """A limit that the user sets holds for all models that have it; one that is learned, for its model."""
+        if endpoint.is_paid and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                f"This sweep is billed. All its runs share a cap of ${self.ledger.cap_usd:g} (llm.max_spend_usd), "
+                f"of which ${self.ledger.cost_usd:.2f} is spent."
+            )
         whose = options.requests_per_s or (endpoint.wire.access.url, options.model)
         endpoint.limiter = self._limiters.setdefault(whose, endpoint.limiter)
         return Shared(endpoint, options, asyncio.Semaphore(endpoint.info.concurrency))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from surreal_async.errors import SurrealError
 from surreal_async.humanness.distance import measure_humanness
 from surreal_async.opening import open_session
 from surreal_async.session import Session
@@ -40,6 +41,8 @@ async def _drive(config: SweepConfig) -> Result:
 
         session.hooks.append(note_start)
         await session.run()
+        if session.agents and session.agents.halted:  # rules drove the rest, so these are not the model's figures
+            raise SurrealError(str(session.agents.halted))
         end = session.reading()
     return Result(_figures(session, starts[0], end, config.measure_humanness), session.model)
 

@@ -24,6 +24,12 @@ class Result(NamedTuple):
     host: str = ""
 
 
+class NoServer(NamedTuple):
+    """In place of a result: the worker's CARLA server does not answer, which is no fault of the run."""
+
+    error: str
+
+
 class Open(NamedTuple):
     """Answered with the endpoint's info. The serial then stands for the endpoint, until it is cancelled."""
 

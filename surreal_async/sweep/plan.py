@@ -19,6 +19,7 @@ from surreal_async.sweep.options import SweepConfig
 
 MAX_RUNS = 10_000
 _LONGEST_NAME = 80
+_REVIEW_S = 3600.0  # a review waits behind other workers' requests, which must not change what it finds
 _TABLES = {key.rpartition(".")[0] for key in keys_of(SweepConfig)}
 _FOR_THE_WHOLE_SWEEP = {
     "out": "use --out",
@@ -68,9 +69,8 @@ def make_plan(file: Path, flags: Sequence[tuple[str, Any, str]] = (), assignment
     base = settings.validate()
     options, grid = base.sweep, _read_grid(base.sweep.grid, settings.origin_of("sweep.grid"))
     seeds, arms = options.seeds or base.seeds or (base.seed,), options.arms or {"": {}}
-    for key in [*grid, *(["seed"] if options.seeds or base.seeds else [])]:
-        if key in settings.origins:
-            raise BadInput(f"{settings.origins[key]}: the sweep varies {key}; change sweep.grid or sweep.seeds")
+    if (options.seeds or base.seeds) and "seed" in settings.origins:
+        raise BadInput(f"{settings.origins['seed']}: the sweep varies seed; change sweep.seeds")
     if (count := len(seeds) * len(arms) * math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise BadInput(f"{file}: that makes {count:,} runs; a sweep can have {MAX_RUNS:,}")
     if servers_of(base) and (options.workers or 0) > len(servers_of(base)):
@@ -82,7 +82,9 @@ def make_plan(file: Path, flags: Sequence[tuple[str, Any, str]] = (), assignment
     for (arm, keys), values in itertools.product(arms.items(), itertools.product(*grid.values())):
         changes = [(key, value, f"{file}: arm {arm}") for key, value in _leaves(keys)]
         changes += [(key, value, f"{file}: sweep.grid") for key, value in zip(grid, values, strict=True)]
+        changes = [part for change in changes for part in _spelt_out(*change)]
         _check_may_vary(changes)
+        _check_no_flag_is_overruled(changes, settings.origins)
         config = vary(settings, changes, file.parent)
         configs[Setting(arm, tuple(zip(grid, map(_as_text, values), strict=True)))] = _checked(config, file)
     prints = {setting: _fingerprint(config) for setting, config in configs.items()}
@@ -131,10 +133,25 @@ def _leaves(table: Mapping[str, Any], prefix: str = "", any_table: bool = False)
             yield key, value
 
 
+def _spelt_out(key: str, value: Any, origin: str) -> list[tuple[str, Any, str]]:
+    """`llm` may be text, as for --llm, so that a grid can list models of several providers."""
+    if key != "llm" or not isinstance(value, str):
+        return [(key, value, origin)]
+    parts = zip(("llm.provider", "llm.model"), value.split(":", 1), strict=False)
+    return [(name, part, origin) for name, part in parts]
+
+
 def _check_may_vary(changes: Iterable[tuple[str, Any, str]]) -> None:
     for (key, _, origin), (fixed, why) in itertools.product(changes, _FOR_THE_WHOLE_SWEEP.items()):
         if f"{key}.".replace("-", "_").startswith(f"{fixed}.") or fixed.startswith(f"{key}."):
             raise BadInput(f"{origin}: {fixed} cannot vary: {why}")
+
+
+def _check_no_flag_is_overruled(changes: Iterable[tuple[str, Any, str]], flagged: Mapping[str, str]) -> None:
+    """Or a dry run with --llm simulated would pay for an arm's model. A control with no model may stay one."""
+    for key, value, _ in changes:
+        if key in flagged and (key, value) != ("llm.provider", "none"):
+            raise BadInput(f"{flagged[key]}: the sweep varies {key}; change sweep.grid or sweep.arms")
 
 
 def _checked(config: SweepConfig, file: Path) -> SweepConfig:
@@ -150,6 +167,8 @@ def _checked(config: SweepConfig, file: Path) -> SweepConfig:
         raise BadInput(f"{file}: sweep.skip_rounds leaves none of the {config.rounds} rounds to measure")
     if config.decisions.store:
         raise BadInput(f"{file}: with decisions.store a run would depend on those before it; use sweep.share_answers")
+    if config.clock == "lockstep" and "timeout_s" not in config.coach.model_fields_set:
+        config = config.model_copy(update={"coach": config.coach.model_copy(update={"timeout_s": _REVIEW_S})})
     return config.model_copy(update={"out": None, "seeds": None, "carla": next(iter(servers_of(config)), None)})
 
 
@@ -165,8 +184,8 @@ def _folder_name(setting: Setting, seed: int) -> str:
 
 def _fingerprint(config: SweepConfig) -> str:
     """Of the settings, and of the files that they name."""
-    dump = config.model_dump(exclude=_NOT_THE_EXPERIMENT, exclude_defaults=True)
-    dump.get("stack", {}).pop("folder", None)  # it may hold anything, the sweep's own folder too
+    dump = config.model_dump(exclude=_NOT_THE_EXPERIMENT)
+    del dump["stack"]["folder"]  # it may hold anything, the sweep's own folder too
     dump["seed"], dump["on_a_server"] = None, bool(config.carla)
     if config.map and Path(config.map).is_file():
         dump["map"] = Path(config.map)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 from contextlib import suppress
 from importlib.util import find_spec
@@ -45,8 +46,10 @@ class LocalWorker:
 
 
 def _begin(line: Line) -> None:
-    if sys.platform != "win32":
-        os.setpgrp()  # Ctrl-C is the sweep's to handle
+    if sys.platform == "win32":  # Ctrl-C is the sweep's to handle
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    else:
+        os.setpgrp()
     from surreal_async.sweep.worker import work
 
     work(line)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from fleet.scene import Action
+from fleet.text import one_line
 from surreal_async.record.spreadsheet import csv_bytes
 from surreal_async.sweep.intervals import NONE_SEEN_AT_MOST, Estimate, change, estimate
 from surreal_async.sweep.messages import Result
 from surreal_async.sweep.plan import Plan, Setting
 from surreal_async.views.page import MISSING, number, percent
-from surreal_async.wording import one_line
 
 FEWEST_COLLISIONS = 20  # in the first row, for a change in their rate to mean anything
 
@@ -70,7 +70,10 @@ class Group(NamedTuple):
     def change_from(self, first: "Group", name: str) -> Estimate:
         before, after = first.values(name), self.values(name)
         seeds = sorted(before.keys() & after.keys())
-        return change([before[seed] for seed in seeds], [after[seed] for seed in seeds])
+        found = change([before[seed] for seed in seeds], [after[seed] for seed in seeds])
+        if found.mean == -1 and (most := self.estimate(name).high) and (base := first.estimate(name).mean):
+            return Estimate(-1.0, -1.0, most / base - 1)  # none seen, so the seeds have no spread to go by
+        return found
 
 
 def is_share(name: str) -> bool:

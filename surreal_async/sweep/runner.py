@@ -11,7 +11,7 @@ from surreal_async.errors import SurrealError
 from surreal_async.sweep.answers import Answers
 from surreal_async.sweep.folder import SweepFolder
 from surreal_async.sweep.gateway import Desk, Gateway
-from surreal_async.sweep.messages import Channel, Result
+from surreal_async.sweep.messages import Channel, NoServer, Result
 from surreal_async.sweep.plan import Job, Plan, servers_of
 from surreal_async.sweep.pools import LocalPool, Pool, RayPool
 from surreal_async.sweep.spending import SweepLedger
@@ -26,9 +26,10 @@ class Runner:
         self._plan, self._folder = plan, folder
         self._queue, self._left = deque(jobs), len(jobs)
         self._attempts: Counter[str] = Counter()
+        self._lost_servers: dict[str | None, str] = {}  # with what went wrong
         self._changed = anyio.Condition()
         self._answers = Answers(folder.path / "answers.jsonl")
-        self.ledger = SweepLedger(plan.config.llm.max_spend_usd, folder.path / "spending.json")
+        self._ledger = SweepLedger(plan.config.llm.max_spend_usd, folder.path / "spending.json")
 
     async def run(self) -> None:
         options, servers = self._plan.config.sweep, servers_of(self._plan.config)
@@ -36,19 +37,27 @@ class Runner:
         count = min(options.workers or len(servers) or pool.cpus, self._left)
         log.info(f"{self._left} of {len(self._plan.jobs)} runs to do, {count} at a time, in {self._folder.path}")
         async with anyio.create_task_group() as tasks:
-            gateway = Gateway(tasks, self.ledger, count)
+            gateway = Gateway(tasks, self._ledger, count)
             self._working = count
-            for place in range(count):
-                tasks.start_soon(self._keep_a_worker, pool, gateway, servers[place] if servers else None)
+            spare = deque(servers)
+            for _ in range(count):
+                tasks.start_soon(self._keep_a_worker, pool, gateway, spare)
             async with self._changed:
                 while self._left and self._working:
                     await self._changed.wait()
             tasks.cancel_scope.cancel()
+        if spent_usd := self._ledger.cost_usd:
+            log.info(f"The sweep has spent ${spent_usd:.2f}.")
+        if self._left and self._lost_servers:
+            raise SurrealError(f"no server is left: {next(iter(self._lost_servers.values()))}")
         if self._left:
             raise SurrealError("no worker could start; on Ray, every node needs this version of surreal-async")
 
-    async def _keep_a_worker(self, pool: Pool, gateway: Gateway, server: str | None) -> None:
-        while True:
+    async def _keep_a_worker(self, pool: Pool, gateway: Gateway, spare: deque[str]) -> None:
+        server = spare.popleft() if spare else None
+        while spare or server not in self._lost_servers:
+            if server in self._lost_servers:
+                server = spare.popleft()
             async with _worker(pool) as channel:
                 if (ready := await channel.receive()) is None:
                     break
@@ -64,17 +73,21 @@ class Runner:
             return self._queue.popleft()
 
     async def _do(self, job: Job, channel: Channel, gateway: Gateway, server: str | None, host: str) -> bool:
-        """Returns whether the worker is still there."""
+        """Returns whether the worker can go on."""
         config = job.config
         shares = config.sweep.share_answers and config.clock == "lockstep"
         channel.send(config.model_copy(update={"out": self._folder.path / "runs" / job.name, "carla": server}))
         async with anyio.create_task_group() as requests:
             desk = Desk(gateway, channel, requests, self._answers if shares else None)
-            while (message := await channel.receive()) is not None and not isinstance(message, Result):
+            while (message := await channel.receive()) is not None and not isinstance(message, Result | NoServer):
                 desk.take(message)
             requests.cancel_scope.cancel()
-        self._attempts[job.name] += 1
-        if message is None and self._attempts[job.name] < ATTEMPTS:
+        self._attempts[job.name] += message is None
+        if isinstance(message, NoServer):  # or its worker would fail the whole queue in no time
+            log.warning(f"Going on without the server at {server}: {message.error}")
+            self._lost_servers[server] = message.error
+            self._queue.appendleft(job)
+        elif message is None and self._attempts[job.name] < ATTEMPTS:
             log.warning(f"The worker of {job.name} died; starting that run again.")
             self._queue.appendleft(job)
         else:
@@ -82,7 +95,7 @@ class Runner:
             asking = {"shared_answers": desk.shared_answers, "cost_usd": round(desk.cost_usd, 6)}
             self._finish(job, result._replace(figures=result.figures | asking, host=host))
         await self._notify()
-        return message is not None
+        return isinstance(message, Result)
 
     def _finish(self, job: Job, result: Result) -> None:
         self._folder.save(job, result)

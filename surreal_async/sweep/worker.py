@@ -13,9 +13,10 @@ from surreal_async.config import host_and_port
 from surreal_async.errors import SurrealError, as_plain
 from surreal_async.signals import BACKEND_OPTIONS
 from surreal_async.sweep.measure import measure
-from surreal_async.sweep.messages import Channel, Line, Ready, Result
+from surreal_async.sweep.messages import Channel, Line, NoServer, Ready, Result
 from surreal_async.sweep.options import SweepConfig
 from surreal_async.sweep.relay import Relay
+from world.errors import WorldError
 
 
 def work(line: Line) -> None:
@@ -49,7 +50,8 @@ async def _run(config: SweepConfig, channel: Channel) -> None:
     except Exception as caught:
         error = as_plain(caught)
         words = str(error) if isinstance(error, SurrealError | OSError) else f"{type(error).__name__}: {error}"
-        channel.send(Result({}, {}, words))
+        gone = config.carla and not await anyio.to_thread.run_sync(_answers, config.carla, config)
+        channel.send(NoServer(words) if gone else Result({}, {}, words))
 
 
 def _set_aside(folder: Path) -> None:
@@ -58,6 +60,16 @@ def _set_aside(folder: Path) -> None:
     place = next(name for name in names if not name.exists())
     place.parent.mkdir(exist_ok=True)
     folder.rename(place)
+
+
+def _answers(address: str, config: SweepConfig) -> bool:
+    from world.carla_backend.connection import connect
+
+    try:
+        connect(*host_and_port(address), config.carla_client)
+    except WorldError:
+        return False
+    return True
 
 
 def _clear_server(address: str, config: SweepConfig) -> None:
