@@ -8,6 +8,8 @@ under the shipped suite. Each seed runs in lockstep.
 
 Traffic Manager listens on every interface, so this moves into a network namespace with nothing but loopback. Fetch the
 local model first, with any run that uses it.
+
+On an overloaded machine Traffic Manager can miss its own wake-up and wait for ever. Rerun with the same --out to go on.
 """
 
 import argparse
@@ -20,9 +22,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import anyio
@@ -37,15 +36,12 @@ from surreal_async.stress.processes import own_server
 from surreal_async.stress.results import Results, count_brief, total
 from surreal_async.stress.running import linked, sharing_answers
 from surreal_async.stress.seat import BLUEPRINT
-from world.compiled import Rows
 from world.embedded.world import NO_CONTROLS
-from world.state import Snapshot
 
 PARTS = ("follow", "manager", "simulated", "local")
 LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 STACK = Path(__file__).resolve().parents[1] / "examples" / "stress" / "autopilot_stack.py"
 TARGET_RATIO = 3.0
-NUDGE_S = 10.0
 
 
 def follow(options: argparse.Namespace) -> bool:
@@ -104,21 +100,10 @@ async def run_seeds(
                 await link.send(NO_CONTROLS)  # so that our cars keep clear of the ego
                 async with start_session(config, link, endpoints) as session:
                     episode = Episode(session, (suite.briefs or ()) if ours else ())
-                    link.world.step = partial(step_or_nudge, link.world.step, manager)
                     await session.run()
             client.apply_batch_sync([carla.command.DestroyActor(car) for car in cars])
             files[seed].write_text(json.dumps(episode.judge()), encoding="utf-8")
     return [json.loads(file.read_bytes()) for file in files.values()]
-
-
-def step_or_nudge(step: Callable[[Rows], Snapshot], manager: carla.TrafficManager, controls: Rows) -> Snapshot:
-    """On a busy machine Traffic Manager can miss its own wake-up, and wait for ever. A change of mode wakes it."""
-    nudge = threading.Timer(NUDGE_S, lambda: [manager.set_synchronous_mode(mode) for mode in (False, True)])
-    nudge.start()
-    try:
-        return step(controls)
-    finally:
-        nudge.cancel()
 
 
 def start_autopilots(client: carla.Client, manager: carla.TrafficManager, seed: int, others: int) -> list[carla.Actor]:

@@ -8,7 +8,6 @@ Traffic Manager listens on every network interface; docs/stress.md shows how to 
 import argparse
 import os
 import random
-import threading
 import time
 
 import carla
@@ -38,11 +37,7 @@ ego.set_autopilot(True, manager.get_port())
 try:
     while True:
         began_s = time.monotonic()
-        # On a busy machine Traffic Manager can miss its own wake-up, and wait for ever. A change of mode wakes it.
-        nudge = threading.Timer(10, lambda: [manager.set_synchronous_mode(mode) for mode in (False, True)])
-        nudge.start()
         world.tick()
-        nudge.cancel()
         time.sleep(max(began_s + STEP_S / arguments.rate - time.monotonic(), 0))
 except KeyboardInterrupt:
     ego.destroy()
