@@ -13,7 +13,7 @@ from world.compiled import Rows
 
 _CLOSE_S = 3.0
 _HARD_MPS2 = 4.0
-_TAILGATING_S = 1.0  # the guard lets a driver no nearer than about 0.9 s, so that the ego can still brake
+_TAILGATING_S = 0.8
 
 
 def came_off(attempt: Attempt, watch: Watch) -> bool | None:

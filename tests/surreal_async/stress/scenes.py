@@ -7,7 +7,7 @@ import numpy as np
 
 from surreal_async.stress.incidents import Watch
 from surreal_async.stress.streets import Streets
-from tests.world.serving import on_straight
+from tests.world.serving import on_lane
 from world.embedded.world import NO_CONTROLS, EmbeddedWorld
 from world.roads.load import load_roads
 from world.roads.network import NONE, Meeting
@@ -45,8 +45,17 @@ def incidents(watch):
     return [incident for incident, _ in watch.incidents()]
 
 
+@cache
+def start_of_avenue():
+    """On the longest straight lane that has a same-way lane on its left."""
+    graph = streets().roads.graph
+    bend = np.maximum.reduceat(np.abs(graph.points["curvature_per_m"]), graph.lanes["first_point"])
+    lanes = graph.lanes[(graph.lanes["left"] != NONE) & (bend < 1e-3)]
+    return on_lane(graph, lanes[lanes["length_m"].argmax()], 3.0)
+
+
 def beside_straight(along_m, aside_m=0.0, turned_rad=0.0):
-    start = on_straight(streets().roads, 10.0)
+    start = start_of_avenue()
     at = complex(start.x_m, start.y_m) + complex(along_m, aside_m) * np.exp(1j * start.yaw_rad)
     return Pose(at.real, at.imag, start.z_m, start.yaw_rad + turned_rad)
 

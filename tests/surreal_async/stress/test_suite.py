@@ -92,8 +92,9 @@ async def test_traffic_stays_dense_and_nobody_comes_or_goes_in_the_egos_sight(tm
     (episode,), run = results["episodes"], Run(tmp_path / "seed-1")
     assert any(one["came_off"] for one in episode["attempts"] if one["brief"] == "careless_walker")
     assert episode["cars_near_ego"] > 5 and len(list(run.events("relocation"))) > 20
-    rows = run.trajectories(["tick", "actor_id", "x_m", "y_m"]).to_pandas().assign(at=lambda t: t.x_m + 1j * t.y_m)
-    places = rows.pivot(index="tick", columns="actor_id", values="at")
+    rows = run.trajectories(["tick", "actor_id", "x_m", "y_m"]).to_pandas()
+    x_m, y_m = (rows.pivot(index="tick", columns="actor_id", values=name) for name in ("x_m", "y_m"))
+    places = x_m + 1j * y_m
     near = np.abs(places.to_numpy() - places[[episode["ego_id"]]].to_numpy()) < 48
     jumped = ~(np.abs(np.diff(places.to_numpy(), axis=0)) < 2)  # NaN too, for one that came or went
     assert not (jumped & (near[1:] | near[:-1])).any()
