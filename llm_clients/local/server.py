@@ -24,6 +24,7 @@ def main() -> None:
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
     params.n_parallel, params.n_ctx = settings["slots"], settings["slots"] * settings["context_tokens"]
     params.cache_ram_mib = PROMPT_CACHE_MIB
+    params.flash_attn_type = 0  # off: on a CPU it makes each answer half as slow again
     params.enable_reasoning = 0
     params.ui = params.endpoint_slots = False
     params.verbosity = 1  # errors only
