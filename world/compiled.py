@@ -44,7 +44,8 @@ def allocating_kernel(function: Function) -> Function:
 
 def source_digest(module: str) -> str:
     """A fingerprint of a module and of all that it imports from this project."""
-    seen, waiting = set(), [module]
+    seen: set[Path] = set()
+    waiting = [module]
     while waiting:
         for path in set(_files_of(waiting.pop())) - seen:
             seen.add(path)

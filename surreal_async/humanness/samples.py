@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from surreal_async.record.reader import part_files
 from world.boxes import LEVEL_M, bucket_of, cell_of, table_size
 from world.compiled import Rows, inner, kernel, record
 from world.roads.network import NONE
@@ -51,7 +52,7 @@ def read_samples(run: Path) -> Iterator[Rows]:
 
 def _batches(run: Path) -> Iterator[Rows]:
     clock = _Clock()
-    for path in sorted((run / "trajectories").glob("*.parquet")):
+    for path in part_files(run):
         with pq.ParquetFile(path, read_dictionary=["kind"]) as file:
             for batch in file.iter_batches(BATCH_ROWS, columns=[*_COPIED, "yaw_deg", "kind"]):
                 vehicles = pc.equal(batch["kind"], "vehicle").to_numpy(zero_copy_only=False)

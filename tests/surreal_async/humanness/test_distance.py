@@ -25,7 +25,7 @@ def save(run, tracks, parts=1):
     table = pa.concat_tables(tracks).sort_by("t_s")
     (run / "trajectories").mkdir(parents=True)
     for part, rows in enumerate(np.array_split(np.arange(len(table)), parts)):
-        pq.write_table(table.take(rows), run / "trajectories" / f"{part:05}.parquet")
+        pq.write_table(table.take(rows), run / "trajectories" / f"part-{part:07}.parquet")
     return run
 
 
