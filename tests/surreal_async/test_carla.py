@@ -2,6 +2,7 @@
 
 import csv
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -72,6 +73,12 @@ def test_a_second_ticker_is_reported_and_ctrl_c_tidies_up(start, server, client,
     assert running.end(signal.SIGINT, signal.SIGINT) == 130
     assert Run(tmp_path / "run").summary["foreign_ticks"] == 1
     assert not client.get_world().get_settings().synchronous_mode and roles(client.get_world()) == []
+
+
+def test_sigterm_ends_a_server_whose_clients_come_and_go(server):
+    for _ in range(50):
+        socket.create_connection(("127.0.0.1", server.port)).close()
+    assert server.end(signal.SIGTERM) == 130 and "Traceback" not in server.output
 
 
 def test_what_a_killed_run_left_can_be_cleared(surreal, start, server, client):

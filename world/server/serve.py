@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import signal
 import socket
 import sys
 from collections.abc import Callable
@@ -50,7 +51,13 @@ async def _serve(
     await loop.create_server(partial(Caller, partial(CALLS.answer, simulator)), sock=calls)
     await loop.create_server(partial(Subscriber, simulator.streams), sock=streams)
     gc.freeze()  # each batch makes many lists, and collections would keep walking Numba's heap
+    # Raised inside a connection's callback, KeyboardInterrupt would end that connection and not the server.
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) is signal.default_int_handler:
+            signal.signal(number, lambda number, _: signals.append(number))
     on_ready(port)
-    while True:
+    while not signals:
         await asyncio.sleep(1 / simulator.options.free_running_hz)
         simulator.run_free()
+    raise KeyboardInterrupt
