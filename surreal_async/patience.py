@@ -14,7 +14,6 @@ Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
-COMPILING = "Compiling for this machine. It takes about a minute at most, and only the first run waits for it."
 MAP_NOTICE = "Compiling the map {}. Later runs find it in the cache."
 _QUIET_S = 2.5
 
