@@ -124,7 +124,9 @@ def _count(car: Car) -> None:
 def _call_for_help(car: Car, town: Town, notices: Rows) -> None:
     """Ask to be moved: at the edge of the map, after a crash that blocks the road, or stuck for minutes."""
     me, route, board = car.me, car.route, car.board
-    if route.odometer_m > me.progress_m + _PROGRESS_M or me.action == Action.STOP:
+    # Two cars that block each other may both be told to stop, for good.
+    stands_by_choice = me.action == Action.STOP and not me.locked_s and me.crashed_s < me.progress_s
+    if route.odometer_m > me.progress_m + _PROGRESS_M or stands_by_choice:
         me.progress_m, me.progress_s = route.odometer_m, board.t_s
     if board.t_s < me.asked_to_move_s + 1.0:
         return

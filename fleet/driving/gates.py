@@ -25,6 +25,7 @@ _SQUEEZE_S = 6.0
 _LONGEST_CIRCLE = 24
 _SPACING_M = 2.5
 _MOVING_MPS = 1.5
+_NEAR_M = 12.0
 
 
 @inner
@@ -249,7 +250,7 @@ def _try_another_way(car: Car, town: Town, first: int) -> None:
 
 
 @inner
-def break_deadlock(car: Car, drivers: Rows) -> None:
+def break_deadlock(car: Car, town: Town, drivers: Rows) -> None:
     """Go to the back of the order if others wait in vain: this car cannot or will not move, or waits in a circle."""
     me = car.me
     head, other = me, me.waits_for
@@ -262,8 +263,10 @@ def break_deadlock(car: Car, drivers: Rows) -> None:
     in_circle = other == car.number and roll(me) < 0.3
     if in_circle and not me.yielding and me.locked_s > _IDLE_S and _is_askew(me, drivers[me.waits_for], car.number):
         me.squeezes_past, me.squeeze_until_s = me.waits_for, car.board.t_s + _SQUEEZE_S
-    elif idle or in_circle:
-        _requeue(car)
+    elif idle or (in_circle and head.yielding):  # a later ticket is no help to a car that this one blocks
+        _requeue(car, town, -FAR_M)
+    elif me.waits_for != NONE:  # a car that is held up here keeps nobody waiting further on
+        _requeue(car, town, me.half_length_m + _NEAR_M)
 
 
 @inner
@@ -273,8 +276,9 @@ def _is_askew(me: Row, other: Row, number: int) -> bool:
 
 
 @inner
-def _requeue(car: Car) -> None:
-    ticket = _next_ticket(car.board)
-    for slot in range(car.route.count):
-        if car.route.tickets[slot]:
-            car.route.tickets[slot] = ticket
+def _requeue(car: Car, town: Town, from_m: float) -> None:
+    route, ticket, start_m = car.route, _next_ticket(car.board), -car.route.s_m
+    for slot in range(route.count):
+        if route.tickets[slot] and start_m > from_m:
+            route.tickets[slot] = ticket
+        start_m += town.graph.lanes[route.lanes[slot]].length_m

@@ -10,6 +10,7 @@ from world.state import Kind
 
 STEPS_IN_MPS2 = 5.0  # inside what a car with weak brakes can do
 LETS_GO_MPS2 = 3.5
+_LETS_BRIEFED_GO_MPS2 = 4.7  # so that it can tailgate
 MARGIN_M = 0.8
 _SPELL_S = 2.0  # overrides closer together than this are one
 _CRAWL_MPS = 3.0
@@ -57,7 +58,8 @@ def _consider(me: Row, need_mps2: float, cause: int) -> None:
 def guarded_accel(car: Car, notices: Rows, wish_mps2: float) -> float:
     me, board = car.me, car.board
     on_duty = (board.guard and car.body.guarded > 0.5) or is_squeezing(car)
-    me.guarding = on_duty and me.need_mps2 > (LETS_GO_MPS2 if me.guarding else STEPS_IN_MPS2)
+    lets_go_mps2 = _LETS_BRIEFED_GO_MPS2 if me.briefed else LETS_GO_MPS2
+    me.guarding = on_duty and me.need_mps2 > (lets_go_mps2 if me.guarding else STEPS_IN_MPS2)
     if not me.guarding:
         return wish_mps2
     # Near a standstill any braking will do, and a driver who is braking already has not been overridden.

@@ -56,7 +56,7 @@ def look_ahead(car: Car, route: Row, graph: Graph, around: Around, from_m: float
             piece = Box(x_m, y_m, point.ux + 0.0, point.uy + 0.0, SLICE_M, width_m)
             entry = first_entry(around, x_m, y_m)
             while entry != NONE:
-                number = around.entries[entry].shape
+                number = around.entries[entry].shape_number
                 entry, shape = around.entries[entry].following, around.shapes[number]
                 if shape.driver == car.number or number == best.shape or not _touches(piece, point.z_m, shape):
                     continue
@@ -132,7 +132,7 @@ def _look_down(
         piece = Box(point.x_m + 0.0, point.y_m + 0.0, point.ux + 0.0, point.uy + 0.0, SLICE_M, 1.2)
         entry = first_entry(around, piece.x_m, piece.y_m)
         while entry != NONE:
-            number = around.entries[entry].shape
+            number = around.entries[entry].shape_number
             entry, shape = around.entries[entry].following, around.shapes[number]
             counts = shape.driver != car.number and shape.role != Role.REQUEST and shape.kind == Kind.VEHICLE
             if counts and overlap(piece, box_of(shape)) and abs(shape.z_m - point.z_m) < LEVEL_M:
@@ -156,7 +156,7 @@ def touching_nose(car: Car, around: Around) -> int:
     nose = Box(x_m, y_m, ux, uy, _NOSE_M, me.half_width_m + 0.03)
     entry = first_entry(around, nose.x_m, nose.y_m)
     while entry != NONE:
-        number = around.entries[entry].shape
+        number = around.entries[entry].shape_number
         entry, shape = around.entries[entry].following, around.shapes[number]
         solid = shape.driver != car.number and shape.role == Role.SOLID
         if solid and overlap(nose, box_of(shape)) and abs(shape.z_m - me.z_m) < LEVEL_M:

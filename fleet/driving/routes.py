@@ -12,6 +12,7 @@ from world.roads.network import NONE, Graph, Turn
 
 PLAN_M = 220.0
 _TOLERABLE_QUEUE = 1.5  # cars
+_CIRCLING = 0.3  # against 1 for an exit: wanderers who go round and round fill a roundabout
 
 
 class Spot(NamedTuple):
@@ -129,6 +130,8 @@ def _choose_next(me: Row, town: Town, lane_number: int) -> int:
         cost_m = town.costs[me.goal, option] if me.goal else math.inf
         if cost_m == math.inf:
             weight = 2.0 if graph.lanes[option].turn == Turn.STRAIGHT else 1.0
+            if lane.roundabout and graph.lanes[option].roundabout:
+                weight = _CIRCLING
             weight *= math.exp(-min(town.gates[option].queue / _TOLERABLE_QUEUE, 10.0))
             cost_m = FAR_M + min(trap_m, FAR_M) + math.log(1e-9 - math.log(1.0 - roll(me)) / weight)
         if cost_m < least:

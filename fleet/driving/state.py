@@ -184,7 +184,7 @@ SHAPE = record(
     role="u1",
     ego="?",
 )
-ENTRY = record(shape="i8", following="i8")
+ENTRY = record(shape_number="i8", following="i8")
 
 STRANGER_TICKET = -1
 CLAIM = record(

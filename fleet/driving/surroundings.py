@@ -63,7 +63,7 @@ def _file(around: Around, board: Row, box: Box) -> None:
         for column in range(cell_of(box.x_m - wide_m, CELL_M), cell_of(box.x_m + wide_m, CELL_M) + 1):
             if used < len(around.entries):
                 bucket, entry = bucket_of(column, row, len(around.first)), around.entries[used]
-                entry.shape, entry.following = board.shapes, around.first[bucket]
+                entry.shape_number, entry.following = board.shapes, around.first[bucket]
                 around.first[bucket] = used
                 used += 1
     board.entries = used

@@ -49,7 +49,7 @@ def think(setup: Setup, actors: Rows, lights: Rows) -> None:
         if ponders:
             me.ponder_at_s = _next_time(me.ponder_at_s, PONDER_S, board.t_s)
             _ponder(car, town, notices)
-            break_deadlock(car, cars.drivers)
+            break_deadlock(car, town, cars.drivers)
         _find_leader(car, town, around)
         if thinks or me.change_pending:
             _mind_lanes(car, town, around, trial, notices, ponders)
