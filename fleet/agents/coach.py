@@ -204,7 +204,8 @@ async def rehearse(
             review.decline(guideline, str(error))
             return
         reply, worded = parse_replies(text, 1)[0], wording(asked.scene.bands, False)
-        if reply is None or is_senseless(worded.topic, asked.scene.bands, reply.action):
+        # No incident is cured by disregarding traffic, and a short trial with the guard on may not show the harm.
+        if reply is None or reply.action in HEEDLESS or is_senseless(worded.topic, asked.scene.bands, reply.action):
             review.decline(guideline, f"it led to {NAMES[reply.action] if reply else 'no action'} in: {worded.compact}")
             return
     review.add(guideline)

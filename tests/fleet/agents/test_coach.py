@@ -91,6 +91,15 @@ async def test_advice_to_drive_on_at_a_red_light_is_never_tried():
     assert "normal_behavior makes no sense there" in review["notes"][0]
 
 
+async def test_advice_that_leads_to_disregarding_traffic_is_never_tried_even_with_nothing_ahead():
+    async with rig({"settings": {"coach": "harmful"}}) as r:
+        await r.ask(seen(1, GREEN))
+        r.agents.note(r.t_s, [{"type": "override", "actor_id": 1}])
+        review = await r.agents.review(1, tally([1]))
+    assert review["added"] == []
+    assert "it led to speed_up in: Green light" in review["notes"][0]
+
+
 async def test_old_answers_serve_until_a_changed_scene_is_asked_again_and_other_scenes_keep_theirs():
     async with rig({"settings": {"always": "maintain_speed"}}, prompt={"preset": "compact"}, reuse="always") as r:
         culprits = await tailgate(r)
