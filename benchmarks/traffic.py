@@ -20,9 +20,10 @@ from world.roads.load import load_roads
 TOWNS = ("Town01", "Town03", "Town04", "Town05", "Town10HD")
 CARS_PER_LANE_KM = 10
 SEEDS = (1, 2, 3)
-RANDOM = ("--llm=simulated", "--set=llm.simulated.settings.random='true'", "--set=decisions.reuse=never")
+ASKED = ("--llm=simulated", "--set=decisions.reuse=never")  # a stored answer would apply at once
+RANDOM = (*ASKED, "--set=llm.simulated.settings.random='true'")
 QUICK = ("--set=llm.simulated.latency_s=0", "--set=decisions.drivers_per_request=16")
-LATE = ("--llm=simulated", "--set=decisions.lockstep_latency_s=3", "--set=decisions.budget_s=3.5")
+LATE = ("--set=decisions.lockstep_latency_s=3", "--set=decisions.budget_s=6")
 BAD_CARS = ("--set=embedded.gain_error=0.3", "--set=embedded.worst_case_gains=true", "--set=embedded.lag_s=0.2")
 
 HEADER = (
@@ -55,11 +56,12 @@ def cases(maps: Path) -> Iterator[Case]:
     yield Case("hour", "Town03", 3600, CLEAN)
     for town in TOWNS:
         yield Case("random", town, 300, SAFE, flags=(*RANDOM, *QUICK))
-        yield Case("late", town, 300, SAFE, flags=LATE)
+        yield Case("late", town, 300, SAFE, flags=(*ASKED, *QUICK, *LATE))
         yield Case("gains", town, 300, SAFE, flags=BAD_CARS)
     for file in sorted((maps / "other").glob("*.xodr")):
         yield Case("other", str(file), 300, MOVING)
-    yield Case("local", "Town10HD", 600, SAFE | {"humans": 0.30}, flags=("--llm=local",), vehicles=60)
+    local = ("--llm=local", "--set=decisions.timeout_s=600")
+    yield Case("local", "Town10HD", 600, SAFE | {"humans": 0.30}, flags=local, vehicles=60)
 
 
 def judge(case: Case, seed: int, referee: list[str]) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def describe_requests(figures: Figures) -> str:
         parts.append(f"latency p50 {latency_ms['p50']:.0f} ms, p99 {latency_ms['p99']:.0f} ms")
     if cost_usd := figures["cost_usd"]:
         left_s = figures["cap_left_usd"] / cost_usd * figures["sim_s"]
-        parts.append(f"${cost_usd:.4f} spent (at this rate the cap is {_span(left_s)} away)")
+        parts.append(f"${cost_usd:.4f} spent (at this rate the cap is {duration(left_s)} away)")
     return ", ".join(parts)
 
 
@@ -51,15 +51,19 @@ def describe_round(figures: Figures, model: Figures) -> str:
 
 
 def describe_review(number: int, review: Figures) -> str:
-    changes = [f"{name} {len(review[name])}" for name in ("added", "kept", "dropped") if review.get(name)]
-    return f"Coach on round {number}: {review['status']}" + (f"; guidelines {', '.join(changes)}" if changes else "")
+    changes = describe_changes(review)
+    return f"Coach on round {number}: {review['status']}" + (f"; guidelines {changes}" if changes else "")
+
+
+def describe_changes(review: Figures) -> str:
+    return ", ".join(f"{name} {len(review[name])}" for name in ("added", "kept", "dropped") if review.get(name))
 
 
 def describe_cap(cap_usd: float, lasts_s: float, stops: bool, is_real: bool) -> str:
     then = "the run ends" if stops else "the cars drive on without the model"
     bill = "This run is billed" if is_real else "This run's bill is simulated"
     return (
-        f"{bill}. Its cap of ${cap_usd:g} (llm.max_spend_usd) should last about {_span(lasts_s)} of "
+        f"{bill}. Its cap of ${cap_usd:g} (llm.max_spend_usd) should last about {duration(lasts_s)} of "
         f"driving, or longer with reuse; then {then}."
     )
 
@@ -92,7 +96,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _span(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds >= 7200:
         return f"{seconds / 3600:.1f} h"
-    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds >= 180 else f"{seconds:.3g} s"

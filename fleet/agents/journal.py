@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from fleet.agents.decision import Decision
-from fleet.agents.records import Record, to_record
+from fleet.agents.records import Record, latency_ms, to_record
 from fleet.inbox import Answer, Input
 
 BIN_RATIO = 1.01  # percentiles are good to 1%
@@ -95,8 +95,5 @@ class Journal:
         counts.outcomes[decision.outcome] += 1
         if record["source"]:
             counts.actions[record["action"]] += 1
-        if timings := record.get("timings_ms"):
-            # A request that timed out counts with the time that it was given, so that it is not lost from the tail.
-            latency_ms = timings["end"] if decision.outcome == "timeout" else timings["action"]
-            if latency_ms is not None:
-                counts.latency_bins[round(math.log(max(latency_ms, SHORTEST_MS), BIN_RATIO))] += 1
+        if (taken_ms := latency_ms(record)) is not None:
+            counts.latency_bins[round(math.log(max(taken_ms, SHORTEST_MS), BIN_RATIO))] += 1

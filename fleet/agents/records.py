@@ -50,6 +50,17 @@ def to_record(decision: Decision) -> Record:
     return record
 
 
+def is_errand(record: Record) -> bool:
+    """Whether it is of a request that no driver waited for."""
+    return record["outcome"] in ("refresh", "recheck")
+
+
+def latency_ms(record: Record) -> float | None:
+    """From observation to action. A request that timed out counts with its time, so that the tail keeps it."""
+    timings = record.get("timings_ms")
+    return timings["end" if record["outcome"] == "timeout" else "action"] if timings else None
+
+
 def _request_record(decision: Decision, request: Request) -> Record:
     trace = request.trace
     queue_s = trace.started_s - decision.seen_wall_s

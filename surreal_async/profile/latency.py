@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fleet.agents.records import Record
+from fleet.agents.records import Record, is_errand
 
 STAGES = ("queue", "connect", "first_token", "action", "end")
 LEVELS = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "max": 1.0}
-_ERRANDS = ("recheck", "refresh")
 
 
 def percentiles(values: Iterable[float | None]) -> dict[str, Any]:
@@ -22,7 +21,7 @@ def percentiles(values: Iterable[float | None]) -> dict[str, Any]:
 
 def decision_figures(records: Sequence[Record], measured_s: float) -> dict[str, Any]:
     """For the records of decisions that were observed in the measured time."""
-    decisions = [one for one in records if one["outcome"] not in _ERRANDS]
+    decisions = [one for one in records if not is_errand(one)]
     asked = [one for one in decisions if one["outcome"] not in ("reused", "joined")]
     outcomes = Counter(one["outcome"] for one in decisions)
     applied = outcomes["fresh"] + outcomes["reused"] + outcomes["joined"]

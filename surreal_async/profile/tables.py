@@ -1,11 +1,10 @@
 """A profile's tables as text, the same in the terminal and on the page."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from surreal_async.profile.advice import Points, describe_point
 from surreal_async.profile.latency import LEVELS, STAGES
-from surreal_async.views.page import number
+from surreal_async.views.page import Table, number
 from surreal_async.wording import Figures
 
 NEVER = "never"
@@ -17,12 +16,6 @@ KEY = (
     "Good/s: fresh answers within the budget. Model: share of driving time under the model's answers; Fresh: under "
     "the driver's own; Current: under one to the present scene. Age: median age of the action in force.",
 )
-
-
-class Table(NamedTuple):
-    title: str
-    headings: list[str]
-    rows: list[list[str]]
 
 
 def speed(points: Points) -> Table:

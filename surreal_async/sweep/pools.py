@@ -67,7 +67,7 @@ class RayPool:
 
     def __init__(self, address: str) -> None:
         if find_spec("ray") is None:
-            raise BadInput("sweep.ray needs Ray: pip install 'surreal-async[ray]'")
+            raise BadInput("sweep.ray needs Ray: pip install ray")
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         import ray
 

@@ -11,7 +11,7 @@ from surreal_async.record.spreadsheet import csv_bytes
 from surreal_async.sweep.intervals import NONE_SEEN_AT_MOST, Estimate, change, estimate
 from surreal_async.sweep.messages import Result
 from surreal_async.sweep.plan import Plan, Setting
-from surreal_async.views.page import MISSING, number, percent
+from surreal_async.views.page import MISSING, Table, number, percent
 
 FEWEST_COLLISIONS = 20  # in the first row, for a change in their rate to mean anything
 
@@ -39,12 +39,6 @@ _DRIVING = ("distance_to_humans", "overrides_per_km", "model_share", "fresh_shar
 _COMPARED = ("at_fault_per_km", "collisions_per_km", "mean_speed_kmh", "distance_to_humans")
 _TOTALS = ("vehicle_km", "at_fault", "collisions", "requests", "shared_answers", "cost_usd")
 _MARKUP = re.compile(r"[\\`*<>\[\]|&~]|(?<![^\W_])_")
-
-
-class Table(NamedTuple):
-    title: str
-    headings: list[str]
-    rows: list[list[str]]
 
 
 class Group(NamedTuple):

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from fleet.agents.guidelines import Book
-from fleet.agents.records import Record
+from fleet.agents.records import Record, latency_ms
 from fleet.agents.words import Topic
 from llm_clients.types import Prompt
 
 Card: TypeAlias = dict[str, Any]
 
-_ERRANDS = ("refresh", "recheck")  # requests that no driver waited for
 _COPIED = ("tick", "outcome", "action", "situation", "explanation", "words", "instruction", "memory", "error")
 _DISTANCES = ("leader_gap_m", "junction_m", "walker_m")
 
@@ -48,19 +47,9 @@ class Cards:
         return self._advice[key]
 
 
-def is_errand(record: Record) -> bool:
-    return record["outcome"] in _ERRANDS
-
-
 def request_of(record: Record) -> int | None:
     """The request that gave this decision its answer."""
     return record.get("reused_from", record.get("request"))
-
-
-def latency_ms(record: Record) -> float | None:
-    """From observation to action. A request that timed out counts with the time that it was given."""
-    timings = record.get("timings_ms")
-    return timings and timings["end" if record["outcome"] == "timeout" else "action"]
 
 
 def prefix_text(prompt: Prompt) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 import orjson
 
 from fleet.agents.rebuild import PromptRebuilder
-from fleet.agents.records import Record
+from fleet.agents.records import Record, is_errand
 from fleet.fleet import Tick
 from fleet.personas import words_of
 from surreal_async.session import Session
 from surreal_async.status import describe_progress
-from surreal_async.views.cards import Card, Cards, incident_of, is_errand, prefix_text, request_of
+from surreal_async.views.cards import Card, Cards, incident_of, prefix_text, request_of
 from surreal_async.views.frames import from_tick
 from surreal_async.views.packing import pack
 from world.state import Snapshot

@@ -10,7 +10,6 @@ from surreal_async.record.reader import Run
 from surreal_async.views.cards import Card, incident_of
 from surreal_async.views.film import Part, lights_on, read_film
 from surreal_async.views.frames import ACTIONS, SOURCES, UNDRIVEN, names
-from surreal_async.views.headline import duration
 from surreal_async.views.markup import Html, join, tag
 from surreal_async.views.packing import embedded, pack
 from surreal_async.views.page import note
@@ -18,7 +17,7 @@ from surreal_async.views.sampling import FINEST_STEP_S, Budget, Span, plan
 from surreal_async.views.stage import button, field, stage
 from surreal_async.views.thoughts import Thoughts
 from surreal_async.views.town import embedded_town
-from surreal_async.wording import counted
+from surreal_async.wording import counted, duration
 from world.roads.network import Roads
 
 _GRAVEST_FIRST = ("collision", "relocation", "override", "refused")

@@ -8,7 +8,7 @@ from surreal_async.views.axes import Axis
 from surreal_async.views.charts import Series, lines, shares
 from surreal_async.views.markup import Html
 from surreal_async.views.page import MISSING, Figure, Tone, badge, figures, note, number, percent, table
-from surreal_async.wording import Figures, counted
+from surreal_async.wording import Figures, counted, duration
 
 SOURCE_ORDER = ("fresh", "reused", "held", "default")
 TIME = Axis("simulated time, s")
@@ -42,12 +42,6 @@ def answer(summary: Figures, model: Figures) -> str:
         f"({fresh} fresh answers, {reused} reused) across {cars}, with {safety} "
         f"and {counted(summary['overrides'], 'guard override')}."
     )
-
-
-def duration(seconds: float) -> str:
-    if seconds >= 7200:
-        return number(seconds / 3600, "h")
-    return number(seconds / 60, "min") if seconds >= 180 else number(seconds, "s")
 
 
 def headline_figures(summary: Figures, model: Figures, budget_s: float | None) -> Html:

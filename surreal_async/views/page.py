@@ -14,6 +14,14 @@ Tone: TypeAlias = Literal["plain", "good", "warn", "bad"]
 MISSING = "\N{EN DASH}"
 
 
+class Table(NamedTuple):
+    """Plain text, for a page, a terminal or Markdown."""
+
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+
+
 class Figure(NamedTuple):
     label: str
     value: str

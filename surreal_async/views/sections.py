@@ -12,7 +12,7 @@ from surreal_async.views.footage import Footage
 from surreal_async.views.headline import guidelines_table, latency_chart, sources_chart
 from surreal_async.views.markup import Content, Html
 from surreal_async.views.page import code, folded, grid, note, number, paragraph, percent, section, table
-from surreal_async.wording import Figures, describe_clock
+from surreal_async.wording import Figures, describe_changes, describe_clock
 
 _POINTS = 60
 _MOST_ROUNDS = 200
@@ -109,8 +109,7 @@ def _round_cells(figures: Figures, model: Figures, review: Figures | None) -> It
     if model["provider"] != "none":
         yield "In charge", f"{percent(figures['model_share'])} ({percent(figures['sources']['fresh'])} fresh)"
         yield "Latency p50", number((figures["latency_ms"] or {}).get("p50"), "ms")
-        changes = [f"{name} {len(review[name])}" for name in ("added", "kept", "dropped") if review and review[name]]
-        yield "Coach", ", ".join(changes) or (review["status"] if review else None)
+        yield "Coach", (describe_changes(review) or review["status"]) if review else None
 
 
 def _largest_first(values: Mapping[str, float]) -> dict[str, float]:

@@ -14,13 +14,13 @@ import orjson
 from fleet.agents.options import PromptOptions
 from fleet.agents.prompts import Prompter
 from fleet.agents.rebuild import PromptRebuilder
-from fleet.agents.records import Record
+from fleet.agents.records import Record, is_errand, latency_ms
 from fleet.errors import BadFleetInput
 from fleet.options import FleetOptions
 from fleet.personas import load_personas, words_of
 from surreal_async.record.manifest import PERSONAS_FILE
 from surreal_async.record.reader import Run, parse_lines
-from surreal_async.views.cards import Card, Cards, is_errand, latency_ms, prefix_text
+from surreal_async.views.cards import Card, Cards, prefix_text
 from surreal_async.views.sampling import Sampling, Span
 from world.compiled import Rows
 

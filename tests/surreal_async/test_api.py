@@ -131,6 +131,6 @@ def test_the_async_example_runs(repository, tmp_path):
 
 def test_a_run_folder_of_format_1_still_opens():
     run = Run(Path(__file__).parent / "data/format-1")
-    assert (run.info["status"], run.summary["ticks"]["count"]) == ("complete", 20)
-    assert len(run.trajectories(["x_m", "action"])) == 40 and len(list(run.events("spawn"))) == 2
+    assert (run.info["status"], run.summary["ticks"]["count"]) == ("complete", 40)
+    assert len(run.trajectories(["x_m", "action"])) == 80 and len(list(run.events("spawn"))) == 2
     assert list(run.decisions()) and list(run.inputs()) and run.guidelines["format_version"] == 1

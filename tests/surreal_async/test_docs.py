@@ -46,8 +46,9 @@ def pages(wanted):
 
 @pages(commands)
 def test_the_commands_run(page, surreal, request, tmp_path):
-    for name in ("RUN", "runs/first"):
-        shutil.copytree(STORED_RUN, tmp_path / name)
+    shutil.copytree(STORED_RUN, tmp_path / "RUN")
+    if page.name == "run-folder.md":  # only the release that made a run replays it
+        surreal("run", *SHRINK["run"].split(), "--out", "runs/first")
     if page.name == "coach.md":  # its last command writes the file that an earlier one reads
         shutil.copy(STORED_RUN / "guidelines.json", tmp_path)
     for line in commands(page):
