@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -73,9 +74,12 @@ def test_a_signal_ends_the_run_cleanly(start, small, tmp_path, signals, llm):
     assert pd.read_parquet(run.folder / "trajectories").tick.nunique() == run.summary["ticks"]["count"] >= 10
 
 
-@pytest.mark.parametrize("after_s", [0.4, 1.0])
-def test_ctrl_c_during_start_up_is_quiet(start, small, after_s):
+@pytest.mark.parametrize("after_s", [0.2, 0.9])
+def test_ctrl_c_during_start_up_is_quiet(start, small, eventually, after_s):
     running = start("run", *small, "--llm", "simulated", *UNTIL_STOPPED)
+    status = Path(f"/proc/{running.process.pid}/status")
+    # Once it handles SIGTERM, Python itself has started, however busy the machine.
+    eventually(lambda: int(status.read_text().split("SigCgt:")[1].split()[0], 16) >> (signal.SIGTERM - 1) & 1)
     time.sleep(after_s)
     assert running.end(signal.SIGINT) == 130 and "Traceback" not in running.output
 
