@@ -84,8 +84,8 @@ def checked_trait(name: str, value: Any, where: str) -> str:
 def _persona(name: str, table: Any, earlier: Mapping[str, Persona]) -> Persona:
     if not isinstance(table, dict):
         raise BadFleetInput(f"{name!r} must be a table such as [{name}], holding `words` and traits")
-    if not name or not name.isprintable() or {",", ":"} & set(name):
-        raise BadFleetInput(f"{name!r} cannot name a persona: use printable text with no comma or colon")
+    if not name or {",", ":"} & set(name):
+        raise BadFleetInput(f"{name!r} cannot name a persona: use text with no comma or colon")
     table = with_plain_keys(table)
     for key in table:
         known_name(key, ("words", "like", *TRAITS), f"{name}: unknown key")

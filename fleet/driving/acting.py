@@ -1,6 +1,7 @@
 """The last stage of a tick: action to target, guard, controls, and the driver's running totals."""
 
 from fleet.driving.control import steer, work_pedals
+from fleet.driving.gates import LONGEST_CIRCLE
 from fleet.driving.guard import assess, guarded_accel
 from fleet.driving.lane_changes import LEFT
 from fleet.driving.pace import EXIT_BRAKE_MPS2, end_gap_m, wished_accel
@@ -42,7 +43,7 @@ def act(setup: Setup, actors: Rows, labels: Rows) -> tuple[int, int, int, int]:
         work_pedals(car, accel_mps2, control)
         control.lamps = label.lamps = _lamps(car, town.graph) if car.body.lamps > 0.5 else 0
         _count(car)
-        _call_for_help(car, town, outputs.notices)
+        _call_for_help(car, setup)
     return board.controls, board.notices, board.dues, board.absent
 
 
@@ -121,12 +122,11 @@ def _count(car: Car) -> None:
 
 
 @inner
-def _call_for_help(car: Car, town: Town, notices: Rows) -> None:
+def _call_for_help(car: Car, setup: Setup) -> None:
     """Ask to be moved: at the edge of the map, after a crash that blocks the road, or stuck for minutes."""
-    me, route, board = car.me, car.route, car.board
-    # Two cars that block each other may both be told to stop, for good.
-    stands_by_choice = me.action == Action.STOP and not me.locked_s and me.crashed_s < me.progress_s
-    if route.odometer_m > me.progress_m + _PROGRESS_M or stands_by_choice:
+    me, route, board, town = car.me, car.route, car.board, setup.town
+    told_to_stand = me.action == Action.STOP and me.crashed_s < me.progress_s and board.t_s > me.progress_s + 1.0
+    if route.odometer_m > me.progress_m + _PROGRESS_M or (told_to_stand and not _is_gridlocked(car, setup)):
         me.progress_m, me.progress_s = route.odometer_m, board.t_s
     if board.t_s < me.asked_to_move_s + 1.0:
         return
@@ -140,7 +140,20 @@ def _call_for_help(car: Car, town: Town, notices: Rows) -> None:
         happening = Happening.STUCK.value
     if happening != NONE:
         me.asked_to_move_s = board.t_s
-        report(car, notices, happening, Cause.NONE.value)
+        report(car, setup.outputs.notices, happening, Cause.NONE.value)
+
+
+@inner
+def _is_gridlocked(car: Car, setup: Setup) -> bool:
+    """Whether the car is in a circle of cars that block each other, who may all be told to stop for good."""
+    number = car.number
+    for _ in range(LONGEST_CIRCLE):
+        driver = setup.cars.drivers[number]
+        blocked = driver.locked_s > 0.0 and driver.leader != NONE and driver.actor != NONE
+        number = setup.around.shapes[driver.leader].driver if blocked else NONE
+        if number == NONE or number == car.number:
+            break
+    return number == car.number
 
 
 @inner

@@ -22,7 +22,7 @@ CHAIN_PATIENCE_S = 50.0  # for two lights in a row to be green together
 _TURN_TAKING_S = 5.0
 _IDLE_S = 4.0
 _SQUEEZE_S = 6.0
-_LONGEST_CIRCLE = 24
+LONGEST_CIRCLE = 24
 _SPACING_M = 2.5
 _MOVING_MPS = 1.5
 _NEAR_M = 12.0
@@ -254,7 +254,7 @@ def break_deadlock(car: Car, town: Town, drivers: Rows) -> None:
     """Go to the back of the order if others wait in vain: this car cannot or will not move, or waits in a circle."""
     me = car.me
     head, other = me, me.waits_for
-    for _ in range(_LONGEST_CIRCLE):
+    for _ in range(LONGEST_CIRCLE):
         if other == NONE or other == car.number or other >= len(drivers):
             break
         head, other = drivers[other], drivers[other].waits_for

@@ -39,8 +39,8 @@ def test_a_map_is_compiled_once_and_again_if_its_cache_is_damaged(cache):
     first = compile_roads(TEXT, "first")
     assert same(first, build_roads(TEXT, "direct")) and first.opendrive == TEXT
     path = max(cache.iterdir(), key=os.path.getmtime)
-    written_ns = path.stat().st_mtime_ns
-    assert compile_roads(TEXT, "second").name == "second" and path.stat().st_mtime_ns == written_ns
+    written = path.stat().st_ino  # a new file replaces the old
+    assert compile_roads(TEXT, "second").name == "second" and path.stat().st_ino == written
     path.write_bytes(path.read_bytes()[:5000])
     assert same(compile_roads(TEXT, "third"), first)
 
