@@ -34,7 +34,8 @@ class Thoughts:
         self.no_prompts = ""  # why not
         guidelines = run.guidelines
         self._cards, self._rebuilder = Cards(guidelines), self._open_rebuilder(run, guidelines)
-        self._by_driver: dict[int, list[bytes]] = defaultdict(list)
+        # Not a list of texts: each that orjson returns holds on to a buffer many times its size.
+        self._by_driver: dict[int, bytearray] = defaultdict(bytearray)
         self._batches: dict[int, list[Record]] = defaultdict(list)
         self._holders: dict[str, int] = {}  # for each request, the driver whose card has its prompt
         self._prefixes: dict[tuple[str, int], tuple[int, str]] = {}
@@ -43,7 +44,7 @@ class Thoughts:
 
     def packed(self) -> tuple[dict[str, Any], Rows]:
         """Each driver's cards are a JSON text of their own, which the page parses when the car is selected."""
-        texts = [b"[%b]" % b",".join(cards) for cards in self._by_driver.values()]
+        texts = [b"[%b]" % cards[:-1] for cards in self._by_driver.values()]
         ends = np.cumsum([0, *map(len, texts)]).tolist()
         facts = {
             "drivers": {str(driver): ends[place : place + 2] for place, driver in enumerate(self._by_driver)},
@@ -60,7 +61,7 @@ class Thoughts:
                 self.latencies.append((record["t_s"], latency))
             card |= self._prompt_for(record)
         if card:
-            self._by_driver[record["driver_id"]].append(orjson.dumps(card))
+            self._by_driver[record["driver_id"]] += orjson.dumps(card) + b","
 
     def _prompt_for(self, record: Record) -> Card:
         """The last record of a request holds its prompt."""
