@@ -44,7 +44,7 @@ class Thoughts:
 
     def packed(self) -> tuple[dict[str, Any], Rows]:
         """Each driver's cards are a JSON text of their own, which the page parses when the car is selected."""
-        texts = [b"[%b]" % cards[:-1] for cards in self._by_driver.values()]
+        texts = [b"[%b]" % bytes(cards[:-1]) for cards in self._by_driver.values()]
         ends = np.cumsum([0, *map(len, texts)]).tolist()
         facts = {
             "drivers": {str(driver): ends[place : place + 2] for place, driver in enumerate(self._by_driver)},
