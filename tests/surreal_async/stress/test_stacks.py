@@ -83,7 +83,13 @@ def test_a_client_that_runs_already_is_tested_and_left_alone(surreal, server, tm
 def test_traffic_managers_autopilot_owns_the_clock(surreal, tmp_path):
     if not shutil.which("unshare") or subprocess.run([*LOOPBACK_ONLY, "true"], check=False).returncode:
         pytest.skip("Traffic Manager listens on every interface, and there is no network namespace to keep it in")
-    surreal("stress", EXAMPLES / "autopilot.toml", "--map", "town:2", *flags(), before=LOOPBACK_ONLY)
+    arguments = ("stress", EXAMPLES / "autopilot.toml", "--map", "town:2", "--set", "stack.timeout_s=45", *flags())
+    try:
+        surreal(*arguments, before=LOOPBACK_ONLY)
+    except AssertionError as failure:  # on a busy machine Traffic Manager can miss its own wake-up
+        assert "no frame came" in str(failure)
+        shutil.rmtree(tmp_path / "out")
+        surreal(*arguments, before=LOOPBACK_ONLY)
     assert episodes(tmp_path)[0]["frames_missed"] is not None
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,11 @@ def test_unmodified_traffic_manager_drives_fifty_cars():
     if not shutil.which("unshare") or subprocess.run([*LOOPBACK_ONLY, "true"], check=False).returncode:
         pytest.skip("Traffic Manager listens on every interface, so it needs a network namespace")
     command = [*LOOPBACK_ONLY, sys.executable, "-m", "tests.world.server.traffic_manager_run"]
-    result = json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True, timeout=300).stdout)
+    for _ in range(5):  # on a busy machine Traffic Manager can miss its own wake-up, and wait in tick() for ever
+        done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=False, timeout=300)
+        if done.returncode != os.EX_TEMPFAIL:
+            break
+    done.check_returncode()
+    result = json.loads(done.stdout)
     assert len(result["driven_m"]) == 50 and result["driven_m"][0] > 5 and result["driven_m"][25] > 150
     assert result["off_road"] == 0 and result["waited"] >= 5

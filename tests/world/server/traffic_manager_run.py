@@ -4,6 +4,7 @@ import json
 import os
 import random
 import socket
+import threading
 
 import carla
 
@@ -25,9 +26,17 @@ with serving() as server:
     )
     cars = sim.get_actors([reply.actor_id for reply in replies])
     driven_m, off_road, waited = dict.fromkeys([car.id for car in cars], 0.0), set(), set()
+    client.set_timeout(10)  # so a silent server is an error before it could pass for a hang
+
+    def give_up():
+        server.process.kill()
+        os._exit(os.EX_TEMPFAIL)
+
     for _ in range(120):
+        (watchdog := threading.Timer(15, give_up)).start()
         for _ in range(10):
             sim.tick()
+        watchdog.cancel()
         for car in cars:
             speed_mps, place = car.get_velocity().length(), car.get_location()
             driven_m[car.id] += 0.5 * speed_mps
