@@ -26,7 +26,7 @@ SPOT = record(x_m="f8", y_m="f8", z_m="f8", yaw_rad="f8", limit_mps="f8", room_m
 
 def find_spots(graph: Graph, wandering_costs: Rows) -> Rows:
     """Places along each stretch of road between junctions, from which a car can drive on."""
-    lanes, spots = graph.lanes, []
+    lanes, spots = graph.lanes, [np.zeros(0, SPOT)]
     plain = lanes["junction"] == NONE
     usable = wandering_costs < (FORBIDDEN_CHANGE_M if (wandering_costs < FORBIDDEN_CHANGE_M).any() else math.inf)
     followed = {graph.links[lane.first_next] for lane in lanes[plain] if lane.next_count}
@@ -37,14 +37,15 @@ def find_spots(graph: Graph, wandering_costs: Rows) -> Rows:
         points = np.concatenate([np.arange(lane.first_point, lane.first_point + lane.point_count) for lane in stretch])
         s_m = np.cumsum(np.concatenate([np.r_[0.0, np.full(lane.point_count - 1, lane.step_m)] for lane in stretch]))
         last_m = s_m[-1] - (_END_ROOM_M if stretch[-1].next_count else _MERGE_ROOM_M)
-        for order, k in enumerate(np.searchsorted(s_m, np.arange(_START_ROOM_M, last_m, SPACING_M))):
-            point = graph.points[points[k]]
-            if point.width_m >= _NARROWEST_M and usable[point.lane] and abs(point.curvature_per_m) < 0.08:
-                pose = (point.x_m, point.y_m, point.z_m, math.atan2(point.uy, point.ux))
-                spots.append(
-                    (*pose, lanes[point.lane].limit_mps, max(last_m - s_m[k], 0.0), stretch[0].is_entry and not order)
-                )
-    return np.array(spots, SPOT)
+        places = np.searchsorted(s_m, np.arange(_START_ROOM_M, last_m, SPACING_M))
+        at, found = graph.points[points[places]], np.zeros(len(places), SPOT)
+        for name in ("x_m", "y_m", "z_m"):
+            found[name] = at[name]
+        found["yaw_rad"] = np.arctan2(at["uy"], at["ux"], dtype=np.float64)
+        found["limit_mps"], found["room_m"] = lanes["limit_mps"][at["lane"]], np.maximum(last_m - s_m[places], 0.0)
+        found["entry"][:1] = stretch[0].is_entry
+        spots.append(found[(at["width_m"] >= _NARROWEST_M) & usable[at["lane"]] & (abs(at["curvature_per_m"]) < 0.08)])
+    return np.concatenate(spots, dtype=SPOT)
 
 
 def _stretch(graph: Graph, first: int) -> Iterator[int]:
