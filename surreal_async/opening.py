@@ -60,7 +60,8 @@ async def prepare(config: Config, client: Any = None) -> AsyncIterator[tuple[Lin
     check_inputs(config)
     link = await _open_link(config, client)
     try:
-        _check_room(config, link.world.roads)
+        if config.carla or client:  # our own map is checked sooner, before the world is compiled
+            _check_room(config, link.world.roads)
         async with open_endpoints(config) as endpoints:
             yield link, endpoints
     finally:
